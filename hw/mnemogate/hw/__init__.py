@@ -1,0 +1,1 @@
+"""Amaranth cores, bus adapters, Verilog export and the synthesis flow."""

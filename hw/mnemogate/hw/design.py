@@ -1,0 +1,166 @@
+"""What the tools need to know about one core."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+import numpy as np
+from amaranth.lib import wiring
+
+from mnemogate.model.errors import InputError, check_choice
+from mnemogate.model.machine import Arrays, Machine
+from mnemogate.model.modelfile import plain
+
+from .protocol import IDENTIFY, Command, Field, Protocol, Verb
+from .shell import Core
+
+#: The design of each fixed-point machine, under `mnemogate.hw`.
+DESIGNS = {
+    "CmacMachine": "cmac.design:CmacDesign",
+    "BcpnnMachine": "bcpnn.design:BcpnnDesign",
+    "PrunedMachine": "bcpnn.pruned_design:PrunedDesign",
+    "MatrixMachine": "matrix.design:MatrixDesign",
+    "RbfMachine": "rbf.design:RbfDesign",
+}
+
+
+@dataclass(frozen=True)
+class RamUse:
+    """`copies` RAMs that the engine holds. `weights` marks those that must land in block RAM."""
+
+    name: str
+    depth: int
+    width: int
+    copies: int = 1
+    weights: bool = True
+
+    @property
+    def bits(self) -> int:
+        return self.depth * self.width * self.copies
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Clock cycles of one verb, by formula: between back-to-back requests, and through the engine."""
+
+    interval: float
+    latency: float
+    note: str = ""
+
+
+class Design(ABC):
+    """A memory's word layout and engine, for one fixed-point machine and one choice of core options.
+
+    Making one is cheap: nothing is elaborated before `core`. A subclass refuses, with an `InputError`,
+    what its core cannot do. `lanes` never changes the layout, an answer or the stored state.
+    """
+
+    widest_beat: ClassVar[int] = 512
+
+    def __init__(self, machine: Any, *, lanes: int | None = None, frozen: bool = False) -> None:
+        self.machine = machine
+        self.config = machine.config
+        self.frozen = check_choice("frozen", frozen, (False, True))
+        self.lanes = self.default_lanes() if lanes is None else lanes
+
+    @abstractmethod
+    def commands(self) -> Mapping[Verb, Command]:
+        """The word layout. Fields are in the order of the machine's arguments and answers.
+
+        `configure` and `status` fields carry the names of the machine's settings and counters. Every
+        request within the fields' ranges is legal, and the machine defines its result. A frozen core has
+        no `learn` or `clear`.
+        """
+
+    @abstractmethod
+    def engine(self) -> wiring.Component:
+        """A component with `engine_signature(self.protocol)` that powers up in the machine's state."""
+
+    @abstractmethod
+    def rams(self) -> list[RamUse]:
+        """Every RAM and ROM of the engine, without elaborating it."""
+
+    @abstractmethod
+    def timing(self) -> Mapping[Verb, Timing]:
+        """For `learn`, if the core has it, and `recall`."""
+
+    def default_lanes(self) -> int:
+        return 1
+
+    def lane_choices(self) -> list[int]:
+        """The lane counts worth trying on a board, rising."""
+        return [self.lanes]
+
+    def multipliers(self) -> int:
+        """How many DSP blocks synthesis may use. Zero forbids them."""
+        return 0
+
+    def traffic(self, verb: Verb, count: int, rng: np.random.Generator) -> Arrays:
+        """The fields of `count` valid requests for verification: uniform, and often at the ends of the range.
+
+        Override it to add what this core finds hard, such as neighbouring samples or stored patterns.
+        """
+        return tuple(_random_values(field, count, rng) for field in self.protocol.commands[verb].request)
+
+    def workload(self, verb: Verb, count: int, rng: np.random.Generator) -> Arrays:
+        """The fields of `count` typical learns or recalls, for counting cycles in simulation."""
+        return self.traffic(verb, count, rng)
+
+    def reference(self) -> Machine:
+        """A machine of its own that answers as this core does from power-on."""
+        return self.machine.copy()
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        return Protocol(self.commands(), self.widest_beat)
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """What `identify` answers. It covers the configuration and the layout, not the weights or lanes."""
+        layout = [
+            [
+                verb,
+                [
+                    [field.name, field.bits, field.signed, field.count]
+                    for field in each.request + each.response
+                ],
+            ]
+            for verb, each in self.protocol.commands.items()
+        ]
+        digest = hashlib.sha256(json.dumps([plain(self.config), layout], sort_keys=True).encode()).digest()
+        return int.from_bytes(digest[: IDENTIFY.response[0].bits // 8])
+
+    @property
+    def ram_bits(self) -> int:
+        return sum(ram.bits for ram in self.rams())
+
+    def core(self) -> Core:
+        """The Amaranth component, with one request stream and one response stream."""
+        return Core(self.protocol, self.fingerprint, self.engine())
+
+    def blank(self) -> "Design":
+        """The same core, powering up empty."""
+        return type(self)(type(self.machine)(self.config), lanes=self.lanes, frozen=self.frozen)
+
+
+def design_for(memory: Any, *, lanes: int | None = None, frozen: bool = False) -> Design:
+    """The design of an estimator's core, holding a copy of what it has learned so far."""
+    machine = memory.local_machine()
+    if type(machine).__name__ not in DESIGNS:
+        raise InputError("a float model has no core; give it `bits`, or call `quantize` on it")
+    return resolve_name(f"{__package__}.{DESIGNS[type(machine).__name__]}")(
+        machine.copy(), lanes=lanes, frozen=frozen
+    )
+
+
+def _random_values(field: Field, count: int, rng: np.random.Generator) -> Any:
+    shape = (count, field.elements)
+    values = rng.integers(field.low, field.highs, shape, endpoint=True)
+    choice = rng.integers(16, size=shape)
+    values = np.where(choice == 0, field.low, np.where(choice == 1, field.highs, values))
+    return values[:, 0] if field.count is None else values

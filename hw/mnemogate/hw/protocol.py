@@ -1,0 +1,152 @@
+"""The word layout: how requests and responses sit in bits. See docs/protocol.md.
+
+A message is a bit string, least significant bit first: a header byte, then its fields with no gaps. It
+travels as one or more beats, and `last` marks the final one.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from mnemogate.model.numbers import Format
+
+HEADER_BITS = 8  # a request's is its verb; a response's is the verb's low half, then the outcome
+MIN_BEAT_BITS = 32
+
+
+class Verb(IntEnum):
+    IDENTIFY = 0
+    LEARN = 1
+    RECALL = 2
+    READ = 3
+    WRITE = 4
+    CLEAR = 5
+    CONFIGURE = 6
+    STATUS = 7
+
+
+class Outcome(IntEnum):
+    """Anything but OK comes in a one-beat response with no fields, and the request changed nothing."""
+
+    OK = 0
+    UNKNOWN_VERB = 1
+    WRONG_LENGTH = 2
+    OUT_OF_RANGE = 3
+
+
+@dataclass(frozen=True)
+class Field:
+    """`count` integers of `bits` bits each (at most 63), or a single one for None.
+
+    In a request, `minimum` and `maximum` (one for all elements, or one each) narrow what the core accepts.
+    """
+
+    name: str
+    bits: int
+    signed: bool = False
+    count: int | None = None
+    minimum: int | None = None
+    maximum: int | tuple[int, ...] | None = None
+    meaning: str = ""
+
+    @classmethod
+    def index(
+        cls, name: str, size: int | tuple[int, ...], count: int | None = None, meaning: str = ""
+    ) -> "Field":
+        """Integers from 0 to `size - 1`. A tuple gives each element its own size."""
+        if isinstance(size, tuple):
+            bits = max(1, (max(size) - 1).bit_length())
+            return cls(name, bits, count=len(size), maximum=tuple(each - 1 for each in size), meaning=meaning)
+        return cls(name, max(1, (size - 1).bit_length()), count=count, maximum=size - 1, meaning=meaning)
+
+    @classmethod
+    def number(cls, name: str, format: Format, count: int | None = None, meaning: str = "") -> "Field":
+        return cls(name, format.width, format.signed, count, meaning=f"{meaning} {format.notation}".strip())
+
+    @property
+    def elements(self) -> int:
+        return 1 if self.count is None else self.count
+
+    @property
+    def total_bits(self) -> int:
+        return self.bits * self.elements
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The smallest and largest integer that the bits can hold."""
+        low = -(1 << (self.bits - 1)) if self.signed else 0
+        return low, low + (1 << self.bits) - 1
+
+    @property
+    def low(self) -> int:
+        return self.span[0] if self.minimum is None else self.minimum
+
+    @property
+    def highs(self) -> tuple[int, ...]:
+        if isinstance(self.maximum, tuple):
+            return self.maximum
+        return (self.span[1] if self.maximum is None else self.maximum,) * self.elements
+
+
+Fields = tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    request: Fields = ()
+    response: Fields = ()
+
+
+IDENTIFY = Command(
+    response=(Field("fingerprint", 56, meaning="digest of the configuration and this layout"),)
+)
+
+
+def placed(fields: Fields) -> Iterator[tuple[Field, int]]:
+    """Each field with the position of its lowest bit in the message."""
+    offset = HEADER_BITS
+    for field in fields:
+        yield field, offset
+        offset += field.total_bits
+
+
+def message_bits(fields: Fields) -> int:
+    return HEADER_BITS + sum(field.total_bits for field in fields)
+
+
+@dataclass(frozen=True)
+class Direction:
+    """The messages of one stream."""
+
+    fields: Mapping[Verb, Fields]
+    widest_beat: int
+
+    @cached_property
+    def beat_bits(self) -> int:
+        """A power of two, as DMA engines want, that carries a learn or a recall in one beat if it may."""
+        longest = max(message_bits(self.fields.get(verb, ())) for verb in (Verb.LEARN, Verb.RECALL))
+        return min(self.widest_beat, max(MIN_BEAT_BITS, 1 << (longest - 1).bit_length()))
+
+    def bits(self, verb: Verb) -> int:
+        return message_bits(self.fields[verb])
+
+    def beats(self, verb: Verb) -> int:
+        return -(-self.bits(verb) // self.beat_bits)
+
+    @property
+    def most_bits(self) -> int:
+        return max(map(self.bits, self.fields))
+
+    @property
+    def most_beats(self) -> int:
+        return max(map(self.beats, self.fields))
+
+
+class Protocol:
+    """A core's commands, with `identify` added."""
+
+    def __init__(self, commands: Mapping[Verb, Command], widest_beat: int) -> None:
+        self.commands = dict(sorted({Verb.IDENTIFY: IDENTIFY, **commands}.items()))
+        self.requests = Direction({verb: each.request for verb, each in self.commands.items()}, widest_beat)
+        self.responses = Direction({verb: each.response for verb, each in self.commands.items()}, widest_beat)

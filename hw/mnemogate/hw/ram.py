@@ -1,0 +1,54 @@
+"""The one kind of RAM that every vendor's tools map to block RAM."""
+
+from typing import Any
+
+import numpy as np
+from amaranth import Module, Shape
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+
+class Ram(wiring.Component):
+    """One synchronous read port and one write port. `read_data` follows `read_address` by a clock, and holds
+    while `read_enable` is low.
+
+    What a read returns while the same address is being written is undefined on a device: the caller
+    forwards that word itself, or does not use it. Promising so saves about 45 flip-flops a RAM, and
+    write-through ports have been miscompiled by Vivado (amaranth#1589). Simulators return the old word.
+    """
+
+    def __init__(self, shape: Any, depth: int, init: Any = (), *, writable: bool = True) -> None:
+        self._writable = writable
+        # Quartus rejects the zero-width address of a one-word RAM (amaranth#635).
+        depth = max(depth, 2)
+        words = init.tolist() if isinstance(init, np.ndarray) else init
+        self._memory = memory.Memory(
+            shape=Shape.cast(shape), depth=depth, init=words, attrs={"no_rw_check": 1}
+        )
+        address = ceil_log2(depth)
+        super().__init__(
+            {
+                "read_address": In(address),
+                "read_enable": In(1, init=1),
+                "read_data": Out(shape),
+                "write_address": In(address),
+                "write_enable": In(1),
+                "write_data": In(shape),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.words = self._memory
+        read = self._memory.read_port()
+        m.d.comb += [
+            read.addr.eq(self.read_address),
+            read.en.eq(self.read_enable),
+            self.read_data.eq(read.data),
+        ]
+        if self._writable:
+            write = self._memory.write_port()
+            m.d.comb += [write.addr.eq(self.write_address), write.en.eq(self.write_enable)]
+            m.d.comb += write.data.eq(self.write_data)
+        return m

@@ -1,0 +1,65 @@
+"""How kernels are compiled, cached and spread over cores."""
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+from .storage import cache_directory
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Below about a millisecond of work, starting threads costs more than it saves.
+_OPERATIONS_PER_THREAD = 1_000_000
+_IMPORTS_THIS_MODULE = re.compile(rb"^from [\w.]*\.jit import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile with numba, without the GIL, and cache on disk."""
+    # numba checks only the kernel's own file for changes, so the folder's name covers its callees.
+    default = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(
+        cache_directory("numba") / _sources_digest(Path(function.__code__.co_filename).parent)
+    )
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = default
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a function that stays plain Python for NumPy arrays and Amaranth values."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+
+
+def in_parallel(work: Callable[[slice], object], rows: int, operations_per_row: int) -> None:
+    """Call `work` on slices that cover `rows`, on as many threads as pay. NUMBA_NUM_THREADS caps them."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, rows, rows * operations_per_row // _OPERATIONS_PER_THREAD)
+    if threads <= 1:
+        work(slice(0, rows))
+        return
+    first, *others = (slice(rows * part // threads, rows * (part + 1) // threads) for part in range(threads))
+    running = [_pool(os.getpid()).submit(work, part) for part in others]
+    work(first)
+    for future in running:
+        future.result()
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process: threads do not survive a fork."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+
+
+@functools.cache
+def _sources_digest(package: Path) -> str:
+    paths = sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    sources = [source for path in paths if _IMPORTS_THIS_MODULE.search(source := path.read_bytes())]
+    return hashlib.sha256(b"".join([Path(__file__).read_bytes(), *sources])).hexdigest()[:16]

@@ -1,0 +1,159 @@
+"""What all the estimators share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from . import modelfile
+from .errors import InputError
+from .machine import Array, Machine
+from .storage import PathLike
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class NotTrainedError(InputError, NotFittedError):
+    """The memory has no state yet, and its parameters do not say enough to make an empty one."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """A figure of merit, kept row by row so that it can be given a confidence interval."""
+
+    name: str
+    rows: Array
+    higher_is_better: bool
+    root: bool = False  #: the figure is the root of the rows' mean, as for an RMS error
+
+    def summarise(self, mean: Any) -> Any:
+        return np.sqrt(mean) if self.root else mean
+
+    @property
+    def value(self) -> float:
+        return float(self.summarise(np.mean(self.rows)))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How one quantity has used its format. `low` and `high` are values, not codes."""
+
+    low: float
+    high: float
+    saturations: int = 0
+    rounded_to_zero: int = 0
+
+
+class Memory(BaseEstimator):
+    """An estimator made of an encoding, which stays on the host, and a machine, which a core can stand in for.
+
+    Subclasses take `bits`, `formats` and `random_state`, and reach stored state only through the machine's
+    verbs or `local_machine`, so that the same calls work on a simulated core and on a board. `encoding_` and
+    `machine_` are all that a model file keeps, so other fitted attributes are properties of those two.
+    """
+
+    #: The frozen dataclass of `encoding_`: scaling, column names and anything else that `fit` chose.
+    encoding_type: ClassVar[type]
+
+    encoding_: Any
+    machine_: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "machine_")
+
+    def started(self) -> Self:
+        """This memory, made empty from its parameters if it has no state yet."""
+        if not hasattr(self, "machine_"):
+            self.encoding_, self.machine_ = self._empty()
+        return self
+
+    def local_machine(self) -> Any:
+        """The machine with its arrays at hand, read back first if it is on a chip."""
+        return self.started().machine_.local()
+
+    def with_machine(self, machine: Machine) -> Self:
+        """A twin with the same parameters and encoding, on another machine."""
+        twin = type(self)(**self.get_params(deep=False))
+        twin.encoding_, twin.machine_ = self.started().encoding_, machine
+        return twin
+
+    def configure(self, **settings: Any) -> Self:
+        """Change some of the run-time settings."""
+        current = self.started().machine_.settings
+        if unknown := settings.keys() - current.keys():
+            raise InputError(
+                f"no run-time setting {min(unknown)!r}; this memory has: {', '.join(current) or 'none'}"
+            )
+        self.machine_.configure(**current | settings)
+        return self
+
+    def status(self) -> dict[str, Any]:
+        """The run-time settings and the counters."""
+        return dict(self.started().machine_.status())
+
+    def clear(self) -> Self:
+        """Forget all that was learned; keep sizes, scaling and settings."""
+        self.started().machine_.clear()
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file atomically. It replaces only another model file."""
+        modelfile.save(self, path)
+
+    def check_consistent(self) -> None:
+        """Refuse an encoding that does not fit the machine. Kernels trust both, and a damaged file may lie."""
+
+    def _empty(self) -> tuple[Any, Machine]:
+        """The encoding and empty machine that the parameters alone define."""
+        raise NotTrainedError(f"this {type(self).__name__} takes its sizes from data: call fit first")
+
+    def _adopt(self, encoding: Any, machine: Machine) -> Self:
+        """Take on a newly trained state. On a chip, that loads the state into the chip."""
+        current = getattr(self, "machine_", None)
+        self.machine_ = machine if current is None else current.replaced_by(machine)
+        self.encoding_ = encoding
+        return self
+
+    # The commands and studies know a memory only through the methods below.
+
+    def fit_table(self, table: DataFrame, targets: Sequence[str] = ()) -> Self:
+        """Start afresh and learn a table, remembering its column names."""
+        raise InputError(f"{type(self).__name__} is not trained from a table")
+
+    def predict_table(self, table: DataFrame) -> DataFrame:
+        """One row of answers for each row. Columns are matched by name."""
+        raise InputError(f"{type(self).__name__} does not answer tables")
+
+    def assess(self, table: DataFrame, seed: int = 0) -> list[Score]:
+        """How well it does on these rows, the main figure first. `seed` decides any damage done to cues."""
+        raise InputError(f"{type(self).__name__} is not scored on tables")
+
+    def baseline(self, training: DataFrame, table: DataFrame, seed: int = 0) -> tuple[str, Score] | None:
+        """A simple method's name, and its main figure on `table` after learning `training`."""
+        return None
+
+    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+        """A fixed-point twin of this trained memory, at `bits` or the class's default."""
+        raise InputError(f"{type(self).__name__} cannot be quantized")
+
+    def float_parameters(self) -> dict[str, Any]:
+        """Parameters that train the same algorithm in float: every automatic choice is pinned as it was made."""
+        return self.get_params(deep=False) | {"bits": None, "formats": None}
+
+    def profile(self) -> dict[str, Usage]:
+        """How each quantity of `machine_.formats` has used its format."""
+        return {}
+
+    def describe(self) -> dict[str, str]:
+        """Sizes, choices and scaling in words, for `info`, the datasheet and reports."""
+        return {}
+
+    def weight_image(self) -> tuple[str, Array]:
+        """A caption and a two-dimensional view of the weights, at most about 1,000 a side, for reports."""
+        raise InputError(f"{type(self).__name__} has no picture of its weights")

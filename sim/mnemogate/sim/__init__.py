@@ -1,0 +1,1 @@
+"""Simulators, verification and the host driver."""

@@ -1,0 +1,1 @@
+"""Reports, word-length studies, paper reproductions and benchmarks."""

@@ -1,0 +1,3 @@
+"""Speed benchmarks. Each suite is a module with `measure() -> Iterator[Measurement]`."""
+
+SUITES = ("cmac", "bcpnn", "classical", "simulation", "commands")
