@@ -1,0 +1,219 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from mnemogate.model import InputError
+from mnemogate.model.tables import (
+    find_columns,
+    is_numeric,
+    read_table,
+    split_targets,
+    to_csv,
+    to_labels,
+    to_numbers,
+)
+
+CLEAN = "x,y,height\n1,0.5,10.25\n2,-1.5,20\n3,2.5,1e-9\n"
+VALUES = [[1, 0.5, 10.25], [2, -1.5, 20], [3, 2.5, 1e-9]]
+NAMES = ["x", "y", "height"]
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        path = tmp_path / "data.csv"
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(path)
+
+    return read_text
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "  "),
+    "numpy.savetxt": "# " + CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": SEMICOLONS,
+    "tabs and decimal commas": SEMICOLONS.replace(";", "\t"),
+    "quoted decimal commas": 'x,y,height\n1,"0,5","10,25"\n2,"-1,5",20\n3,"2,5",1e-9\n',
+    "Excel's hint": "sep=;\n" + SEMICOLONS,
+    "padding": CLEAN.replace(",", " , "),
+    "minus signs": CLEAN.replace("-1.5", "\N{MINUS SIGN}1.5"),
+    "other spelling of names": CLEAN.replace("x,y,height", " X,Y , Hei ght"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "title": "Survey\n" + CLEAN,
+    "title with commas": "Survey, north, 2020\n\n" + CLEAN,
+    "padded title and note": "Survey,,\nExported,today,\n,,\n" + CLEAN,
+    "comments": "# survey\n# of the north\n" + CLEAN,
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "empty first column": "".join("," + line for line in CLEAN.splitlines(True)),
+    "pandas index": pd.DataFrame(VALUES, columns=NAMES).to_csv(),
+    "no header": CLEAN.partition("\n")[2],
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_file_as_people_save_it_gives_the_clean_values(read, spelling):
+    table = read(SPELLINGS[spelling])
+    assert table.shape == (3, 3)
+    assert to_numbers(find_columns(table, NAMES)).tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows"),
+        ("Title\n\nx,y\n1,2\n\n3,oops\n", r"data.csv, row 6, column 'y': 'oops' is not a number"),
+        ("x,y\n1,2\n3,\n", "row 3, column 'y': the cell is blank"),
+        ("x,y\n1,2\nNaN,4\n", "row 3, column 'x': the cell is blank or NaN"),
+        ("x,y\n1,-inf\n", "row 2, column 'y': the cell is infinite"),
+        ('x,y\n1,"1,234"\n2,"2,500"\n', "row 2, column 'y': '1,234' is ambiguous"),
+        ("x;y\n1,5;2,5\n2,5;1.234\n", "row 3, column 'y': '1.234' is ambiguous"),
+        ("x;y\n1,5;1.234\n2,5;2.500\n", "row 2, column 'y': '1.234' is ambiguous"),
+        ("x;y\n1,5;2\n2,5;3\nn.d.;4\n", "row 4, column 'x': 'n.d.' is not a number"),
+        ("x,y\n1,5,2,5\n", "row 2: column 3 holds '2' but has no name"),
+        ("x\n1,5\n2,5\n", "column 2 holds '5' but has no name"),
+        ("x,y\n" + "1,2\n" * 300 + "1,2,3\n", "Expected 2 fields in line 302"),
+        ("x,x\n1,2\n", "2 columns called 'x'"),
+        ("0,1,2\n2,1,0\n1,2,2\n", "row 1: cannot tell whether 0, 1, 2 are column names or data"),
+        ("5,oops,3\n1,2,3\n", "row 1: cannot tell"),
+        ("h\xf6he,y\n1,2\n".encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+    ids=lambda value: repr(value)[:24],
+)
+def test_errors_name_the_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        to_numbers(read(text))
+
+
+def test_rows_keep_their_numbers_through_a_shuffle(read):
+    inputs, _ = split_targets(read_table(read("x,y\n1,2\nbad,3\n4,5\n").iloc[::-1]), ["Y"])
+    with pytest.raises(InputError, match=r"data\.csv, row 3, column 'x'"):
+        to_numbers(inputs)
+
+
+def test_decimal_commas_that_start_late_are_read(read):
+    assert to_numbers(read("x;y\n" + "1;2\n" * 300 + "1,5;2\n"))[-1].tolist() == [1.5, 2]
+
+
+def test_floats_survive_exactly(read):
+    values = np.random.default_rng(0).normal(size=(200, 2)) * [1, 1e-9] + [1e9, 0]
+    assert np.array_equal(to_numbers(read(to_csv(pd.DataFrame(values, columns=["a", "b"])))), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("0,1,2,label\n0,5,16,3\n0,0,2,4\n", ["0", "1", "2", "label"], 2),
+        ("0,1,2,3\n0,1,1,0\n1,0,0,1\n", ["0", "1", "2", "3"], 2),
+        ("0,1\n0.5,1.5\n", ["0", "1"], 1),
+        ("0,0,5,0\n0,3,16,1\n", ["x0", "x1", "x2", "x3"], 2),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ["x0", "x1", "x2"], 2),
+        (",2,3\n4,5,6\n", ["x0", "x1", "x2"], 2),
+        ("colour,shape\nred,round\nblue,\n", ["colour", "shape"], 2),
+        ("a,b,c\n1,,\n,2,\n,,3\n", ["a", "b", "c"], 3),
+        ("a,b,c\nred,,\nblue,,\nred,round,big\n", ["a", "b", "c"], 3),
+        ("a,b\nred,round\nblue,3\nred,4\n", ["a", "b"], 3),
+        ("wind speed\n1\n2\n", ["wind speed"], 2),
+    ],
+)
+def test_header_is_told_from_data(read, text, names, rows):
+    table = read(text)
+    assert (list(table.columns), len(table)) == (names, rows)
+
+
+def test_workbook_with_a_title(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], ["Survey"], [], NAMES, *VALUES, [], [4, "oops", 1]]:
+        book.active.append(row)
+    book.create_sheet("Notes").append(["measured in May"])
+    book.save(tmp_path / "data.xlsx")
+    table = read_table(tmp_path / "data.xlsx")
+    assert to_numbers(table.iloc[:3]).tolist() == VALUES
+    with pytest.raises(InputError, match="row 9, column 'y'"):
+        to_numbers(table)
+    book.copy_worksheet(book.active)
+    book.save(tmp_path / "data.xlsx")
+    with pytest.raises(InputError, match="several sheets"):
+        read_table(tmp_path / "data.xlsx")
+
+
+def test_numpy_files(tmp_path):
+    values = np.array(VALUES)
+    np.save(tmp_path / "plain.npy", values)
+    np.save(tmp_path / "records.npy", np.rec.fromarrays(values.T, names=NAMES))
+    np.savez(tmp_path / "pair.npz", X=values[:, :2], y=values[:, 2])
+    expected = {"plain.npy": ["x0", "x1", "x2"], "records.npy": NAMES, "pair.npz": ["X0", "X1", "y"]}
+    for name, columns in expected.items():
+        table = read_table(tmp_path / name)
+        assert (list(table.columns), to_numbers(table).tolist()) == (columns, VALUES)
+
+
+def test_unreadable_files_are_refused(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    np.savez(tmp_path / "uneven.npz", a=np.zeros(2), b=np.zeros(3))
+    (tmp_path / "text.xlsx").write_text(CLEAN)
+    expected = {
+        "objects.npy": "Python objects",
+        "uneven.npz": "same number of rows",
+        "text.xlsx": "not an xlsx",
+        "missing.csv": "No such file",
+        "old.xls": "save it as",
+    }
+    for name, message in expected.items():
+        with pytest.raises(InputError, match=message):
+            read_table(tmp_path / name)
+
+
+def test_a_dataframe_is_cleaned_and_left_alone():
+    frame = pd.DataFrame(
+        {" a ": pd.array([1, None], dtype="Int64"), "b": ["1.5", " 2"], 3: pd.Categorical([" u", "v"])},
+        index=["first", "second"],
+    )
+    before = frame.copy()
+    table = read_table(frame)
+    assert list(table.columns) == ["a", "b", "3"]
+    np.testing.assert_array_equal(to_numbers(table[["a", "b"]], blanks=True), [[1, 1.5], [np.nan, 2]])
+    assert table["3"].tolist() == ["u", "v"]
+    pd.testing.assert_frame_equal(read_table(table), table)
+    pd.testing.assert_frame_equal(frame, before)
+    assert not frame.attrs
+
+
+def test_columns_are_found_in_any_order(read):
+    table = read("Wind Speed,t,T\n1,2,3\n")
+    assert to_numbers(find_columns(table, ["T", "wind_speed", "t"])).tolist() == [[3, 1, 2]]
+    with pytest.raises(InputError, match="no column 'rain'; it has 'Wind Speed', 't', 'T'"):
+        find_columns(table, ["rain"])
+    with pytest.raises(InputError, match="could be any of"):
+        find_columns(table, ["t "])
+    with pytest.raises(InputError, match="twice"):
+        split_targets(table, ["wind speed", "WindSpeed"])
+    with pytest.raises(InputError, match="no column to learn from"):
+        split_targets(table, table.columns)
+
+
+def test_labels_and_kinds_of_column(read):
+    table = read("n,typo,region,flag\n3.0,1,NA,true\n,2,EU,false\n4,x,,true\n")
+    assert [is_numeric(column) for _, column in table.items()] == [True, True, False, False]
+    assert to_labels(table[["n", "region"]], blanks=True).tolist() == [["3", "NA"], [None, "EU"], ["4", None]]
+    with pytest.raises(InputError, match="row 3, column 'n': the cell is blank"):
+        to_labels(table)
+
+
+def test_written_text_is_never_a_formula():
+    table = pd.DataFrame({"=name": ["=1+1", "@a", "-1", "plain, text", None], "n": [-1, 2, 3, 4, 5]})
+    rows = list(csv.reader(io.StringIO(to_csv(table))))
+    assert [row[0] for row in rows] == ["'=name", "'=1+1", "'@a", "-1", "plain, text", ""]
+    assert rows[1][1] == "-1"
+    assert table.iloc[0, 0] == "=1+1"
