@@ -41,7 +41,7 @@ def find_decimal(rows: Rows, delimiter: str) -> str | None:
     cells = [cell for row in rows for cell in row]
     commas = [cell for cell in cells if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
     points = sum(1 for cell in cells if _POINT_NUMBER.fullmatch(cell))
-    if len(commas) > points and (delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas))):
+    if len(commas) >= max(points, 1) and (delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas))):
         return ","
     return "." if points else None
 
@@ -107,7 +107,7 @@ def _is_set_apart(rows: Rows, position: int, width: int) -> bool:
 def _has_names_below(rows: Rows, position: int, width: int) -> bool:
     """Whether the first full row from here on is all words, with numbers under it."""
     ahead = [row for row in rows[position : position + 12] if any(row)]
-    if _count(ahead[0]) >= width:
+    if _count(ahead[0]) >= width and any(rows[position + 1]):
         return False
     for row, next_row in pairwise(ahead[1:]):
         if _count(row) >= width:

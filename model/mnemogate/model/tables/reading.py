@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..errors import InputError
 from . import layout
-from .cells import spell, tidy_column
+from .cells import parse_number, spell, tidy_column
 from .columns import locate, why_not_a_number
 
 TableSource = str | PathLike[str] | pd.DataFrame | np.ndarray
@@ -67,17 +67,18 @@ def _parse_text(path: Path, lines: Sequence[str]) -> pd.DataFrame:
     decimal = layout.find_decimal(rows[start:], delimiter)
     if decimal is None:  # whole numbers so far
         decimal = "," if delimiter == ";" and re.search(rb",[0-9]", path.read_bytes()) else "."
+    columns = list(zip_longest(*rows[start:], fillvalue="")) or [("",)]
     body = pd.read_csv(
         path,
         encoding="utf-8-sig",
         sep=r"\s+" if delimiter == " " else delimiter,
         decimal=decimal,
-        names=range(max(map(len, rows[start:]), default=1)),
+        names=range(len(columns)),
         skiprows=start,
         skip_blank_lines=False,  # keeps the row numbers true
         skipinitialspace=True,
         keep_default_na=False,
-        na_values=[""],
+        na_values={column: _blanks(cells, decimal) for column, cells in enumerate(columns)},
         low_memory=False,
     )
     body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
@@ -85,6 +86,14 @@ def _parse_text(path: Path, lines: Sequence[str]) -> pd.DataFrame:
     if decimal == ",":
         _refuse_points(table)
     return table
+
+
+def _blanks(cells: Sequence[str], decimal: str) -> list[str]:
+    """Naming the usual placeholders keeps a column of numbers on the parser's fast path."""
+    has_numbers = (
+        all(parse_number(cell, decimal) is not None for cell in cells[:10]) and cells[0][-1:].isdigit()
+    )
+    return ["", "NA", "NaN", "nan"] if has_numbers else [""]
 
 
 def _refuse_points(table: pd.DataFrame) -> None:
