@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from . import layout
 from .cells import parse_number, spell, tidy_column
 from .columns import locate, why_not_a_number
 
-TableSource = str | PathLike[str] | pd.DataFrame | np.ndarray
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
 SAMPLE_ROWS = 200
 
 
