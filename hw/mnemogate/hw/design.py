@@ -139,6 +139,13 @@ class Design(ABC):
     def ram_bits(self) -> int:
         return sum(ram.bits for ram in self.rams())
 
+    @property
+    def patience(self) -> int:
+        """Clocks without a transfer, after which a bench gives the core up."""
+        # A clear may walk every RAM, a word a clock, and a recall may run well past its usual time.
+        slowest = max(timing.latency for timing in self.timing().values())
+        return 10_000 + 4 * sum(ram.depth * ram.copies for ram in self.rams()) + int(200 * slowest)
+
     def core(self) -> Core:
         """The Amaranth component, with one request stream and one response stream."""
         return Core(self.protocol, self.fingerprint, self.engine())

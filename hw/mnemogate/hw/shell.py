@@ -119,9 +119,9 @@ class Framer(wiring.Component):
         m.d.comb += self.o.payload.eq(sent)
         with m.If(self.o.ready | ~self.o.valid):
             m.d.comb += self.i.ready.eq(beat.last)
-            m.d.sync += [self.o.valid.eq(self.i.valid), sent.eq(beat)]
-            with m.If(self.i.valid):
-                m.d.sync += position.eq(Mux(beat.last, 0, position + 1))
+            m.d.sync += self.o.valid.eq(self.i.valid)
+            with m.If(self.i.valid):  # an idle engine's payload may be X
+                m.d.sync += [sent.eq(beat), position.eq(Mux(beat.last, 0, position + 1))]
         return m
 
 

@@ -51,7 +51,7 @@ class Usage:
 
 
 class Memory(BaseEstimator):
-    """An estimator made of an encoding, which stays on the host, and a machine, which a core can stand in for.
+    """An estimator: an encoding, which stays on the host, and a machine, which a core can stand in for.
 
     Subclasses take `bits`, `formats` and `random_state`, and reach stored state only through the machine's
     verbs or `local_machine`, so that the same calls work on a simulated core and on a board. `encoding_` and
@@ -107,7 +107,7 @@ class Memory(BaseEstimator):
         modelfile.save(self, path)
 
     def check_consistent(self) -> None:
-        """Refuse an encoding that does not fit the machine. Kernels trust both, and a damaged file may lie."""
+        """Refuse an encoding that does not fit the machine. Kernels trust both; a damaged file may lie."""
 
     def _empty(self) -> tuple[Any, Machine]:
         """The encoding and empty machine that the parameters alone define."""
@@ -143,7 +143,7 @@ class Memory(BaseEstimator):
         raise InputError(f"{type(self).__name__} cannot be quantized")
 
     def float_parameters(self) -> dict[str, Any]:
-        """Parameters that train the same algorithm in float: every automatic choice is pinned as it was made."""
+        """Parameters that train the same algorithm in float, with every automatic choice pinned."""
         return self.get_params(deep=False) | {"bits": None, "formats": None}
 
     def profile(self) -> dict[str, Usage]:

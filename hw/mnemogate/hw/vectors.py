@@ -1,0 +1,245 @@
+"""Test vectors: a seeded mix of every request, with the responses that the model gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnemogate.model.machine import Array, Arrays, Machine
+
+from .design import Design
+from .messages import WORD_BITS, Beats, describe, pack
+from .protocol import HEADER_BITS, Outcome, Protocol, Verb, placed
+
+_BAD = 8  # stands beside the verbs, for a request that the core must refuse
+#: How often each kind starts a run of requests, and the run's mean length when it is a long one.
+_MIX: dict[int, tuple[int, int]] = {
+    Verb.LEARN: (30, 32),
+    Verb.RECALL: (24, 16),
+    Verb.READ: (12, 4),
+    Verb.WRITE: (8, 4),
+    Verb.CONFIGURE: (3, 1),
+    Verb.STATUS: (4, 1),
+    Verb.IDENTIFY: (1, 1),
+    _BAD: (4, 1),
+}
+_REQUESTS_PER_CLEAR = 50_000
+
+Run = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Vectors:
+    requests: Beats
+    responses: Beats
+
+    @classmethod
+    def join(cls, parts: "list[Vectors]") -> "Vectors":
+        return cls(
+            Beats.join([part.requests for part in parts]), Beats.join([part.responses for part in parts])
+        )
+
+    def first_difference(self, protocol: Protocol, actual: Beats) -> str | None:
+        """The first request that was not answered as expected, in words; None if all were."""
+        expected = self.responses
+        shared = min(len(actual), len(expected))
+        differs = (actual.data[:shared] != expected.data[:shared]).any(axis=1)
+        differs |= actual.last[:shared] != expected.last[:shared]
+        beat = int(differs.argmax()) if differs.any() else shared
+        if beat == len(expected):
+            return None if len(actual) == beat else "the core sent a response that no request asked for"
+        index = expected[:beat].messages
+        wanted = describe(protocol.responses, expected.message(index), is_response=True)
+        got = "no whole response"
+        if index < actual.messages:
+            got = describe(protocol.responses, actual.message(index), is_response=True)
+        if got == wanted:
+            got, wanted = (" ".join(map(hex, side.message(index).integers())) for side in (actual, expected))
+        request = describe(protocol.requests, self.requests.message(index), is_response=False)
+        return f"request {index}, {request}: expected {wanted}, but the core gave {got}"
+
+
+class Script:
+    """Builds vectors step by step, while a copy of the model gives the expected responses."""
+
+    def __init__(self, design: Design, seed: int = 0) -> None:
+        self.design = design
+        self.machine: Machine = design.reference()
+        self._protocol = design.protocol
+        self._rng = np.random.default_rng(seed)
+        self._parts: list[Vectors] = []
+
+    def vectors(self) -> Vectors:
+        return Vectors.join(self._parts)
+
+    def send(self, verb: Verb, *fields: Array) -> "Script":
+        """Valid requests of one verb: a row of each field for each, or one request if it has no fields."""
+        count = len(fields[0]) if fields else 1
+        columns = tuple(np.asarray(field, dtype=np.int64) for field in fields)
+        self._parts.append(self._packed(verb, count, columns, self._answer(verb, count, columns)))
+        return self
+
+    def read_state(self, most_words: int | None = None) -> "Script":
+        """Read the status and every address, or a random `most_words` of them."""
+        words = self.machine.state_words
+        is_sampled = most_words is not None and most_words < words
+        addresses = (
+            np.sort(self._rng.choice(words, most_words, replace=False)) if is_sampled else np.arange(words)
+        )
+        if Verb.STATUS in self._protocol.commands:
+            self.send(Verb.STATUS)
+        return self.send(Verb.READ, addresses)
+
+    def mix(self, count: int) -> "Script":
+        """`count` requests of every kind, bad ones included, in runs short and long."""
+        runs = list(self._runs(count))
+        kinds = np.repeat(*np.array(runs, dtype=np.int64).reshape(-1, 2).T)
+        totals = {
+            int(kind): int(total) for kind, total in zip(*np.unique(kinds, return_counts=True), strict=True)
+        }
+        if not totals:
+            return self
+        fields = {kind: self._traffic(Verb(kind), total) for kind, total in totals.items() if kind != _BAD}
+        answers = self._answer_runs(runs, fields)
+        by_kind = [
+            self._refusals(total)
+            if kind == _BAD
+            else self._packed(Verb(kind), total, fields[kind], answers[kind])
+            for kind, total in totals.items()
+        ]
+        grouped, order = Vectors.join(by_kind), np.argsort(np.argsort(kinds, kind="stable"))
+        self._parts.append(Vectors(_reorder(grouped.requests, order), _reorder(grouped.responses, order)))
+        return self
+
+    def _runs(self, count: int) -> Iterator[Run]:
+        kinds = [kind for kind in _MIX if kind == _BAD or kind in self._protocol.commands]
+        weights, lengths = np.array([_MIX[kind] for kind in kinds]).T
+        choices = self._rng.choice(len(kinds), count, p=weights / weights.sum())
+        sizes = self._rng.geometric(1 / np.where(self._rng.random(count) < 0.5, 1, lengths[choices]))
+        # The trained state gets the first third; after a clear the memory has the rest to fill again.
+        next_clear = count // 3 if Verb.CLEAR in self._protocol.commands else count
+        done = 0
+        for choice, size in zip(choices.tolist(), sizes.tolist(), strict=True):
+            kind = kinds[choice]
+            if done >= next_clear:
+                kind, size, next_clear = Verb.CLEAR, 1, done + _REQUESTS_PER_CLEAR
+            yield kind, min(size, count - done)
+            done += size
+            if done >= count:
+                return
+
+    def _traffic(self, verb: Verb, count: int) -> Arrays:
+        return tuple(
+            np.ascontiguousarray(field, dtype=np.int64)
+            for field in self.design.traffic(verb, count, self._rng)
+        )
+
+    def _answer_runs(self, runs: list[Run], fields: dict[int, Arrays]) -> dict[int, Arrays]:
+        answers: dict[int, list[Arrays]] = {kind: [] for kind in fields}
+        used = dict.fromkeys(fields, 0)
+        for kind, size in runs:
+            if kind != _BAD:
+                rows = slice(used[kind], used[kind] + size)
+                answers[kind].append(
+                    self._answer(Verb(kind), size, tuple(field[rows] for field in fields[kind]))
+                )
+                used[kind] += size
+        return {kind: tuple(map(np.concatenate, zip(*parts, strict=True))) for kind, parts in answers.items()}
+
+    def _answer(self, verb: Verb, count: int, fields: Arrays) -> Arrays:
+        command = self._protocol.commands[verb]
+        if verb == Verb.IDENTIFY:
+            return (np.full(count, self.design.fingerprint),)
+        if verb == Verb.STATUS:
+            status = self.machine.status()
+            return tuple(np.array([status[field.name]] * count) for field in command.response)
+        if verb == Verb.CLEAR:
+            self.machine.clear()
+        elif verb == Verb.CONFIGURE:
+            for row in zip(*(field.tolist() for field in fields), strict=True):
+                settings = {field.name: value for field, value in zip(command.request, row, strict=True)}
+                self.machine.configure(**self.machine.settings | settings)
+        else:
+            return tuple(getattr(self.machine, verb.name.lower())(*fields))
+        return ()
+
+    def _packed(self, verb: Verb, count: int, fields: Arrays, answers: Arrays) -> Vectors:
+        requests, responses = self._protocol.requests, self._protocol.responses
+        for field, column in zip(responses.fields[verb], answers, strict=True):
+            # Packing would hide a model that leaves its field's range, by wrapping as the core does.
+            assert field.span[0] <= np.min(column) and np.max(column) <= field.span[1], (
+                f"{field.name} overflows"
+            )
+        return Vectors(
+            Beats.of_messages(pack(requests, verb, fields, count), requests.beat_bits),
+            Beats.of_messages(pack(responses, verb, answers, count), responses.beat_bits),
+        )
+
+    def _refusals(self, count: int) -> Vectors:
+        """Drawn from a small pool, since each is made by hand."""
+        pool = [self._bad_request() for _ in range(min(count, 256))]
+        chosen = np.arange(count) % len(pool)
+        responses = np.zeros((count, self._protocol.responses.beat_bits // WORD_BITS), dtype=np.uint32)
+        responses[:, 0] = np.array([(request.data[0, 0] & 0xF) | outcome << 4 for request, outcome in pool])[
+            chosen
+        ]
+        requests = _reorder(Beats.join([request for request, _ in pool]), chosen)
+        return Vectors(requests, Beats(responses, np.ones(count, dtype=bool)))
+
+    def _bad_request(self) -> tuple[Beats, Outcome]:
+        rng, direction = self._rng, self._protocol.requests
+        verb = Verb(rng.choice(list(direction.fields)))
+        outcome = Outcome(rng.integers(1, len(Outcome)))
+        if outcome == Outcome.OUT_OF_RANGE and (message := self._out_of_range()) is not None:
+            return Beats.of_messages(message, direction.beat_bits), outcome
+        lengths = list(range(1, 2 * direction.most_beats + 3))
+        header = int(verb)
+        if outcome == Outcome.WRONG_LENGTH:
+            lengths.remove(direction.beats(verb))
+        else:
+            outcome = Outcome.UNKNOWN_VERB
+            while header in direction.fields:
+                header ^= 1 << int(rng.integers(HEADER_BITS))
+        message = rng.integers(
+            1 << 32, size=(1, rng.choice(lengths) * direction.beat_bits // WORD_BITS), dtype=np.uint32
+        )
+        message[0, 0] = int(message[0, 0]) >> HEADER_BITS << HEADER_BITS | header
+        return Beats.of_messages(message, direction.beat_bits), outcome
+
+    def _out_of_range(self) -> Array | None:
+        """A valid request with one element moved past its limit, if the layout has any limit."""
+        rng, direction = self._rng, self._protocol.requests
+        gaps = [
+            (verb, position, element, near, far)
+            for verb, fields in direction.fields.items()
+            for position, (field, _) in enumerate(placed(fields))
+            for element, high in enumerate(field.highs)
+            for near, far in ((high + 1, field.span[1]), (field.low - 1, field.span[0]))
+            if field.span[0] <= near <= field.span[1]
+        ]
+        if not gaps:
+            return None
+        verb, position, element, near, far = gaps[rng.integers(len(gaps))]
+        fields = [field.copy() for field in self._traffic(verb, 1)]
+        value = near if rng.random() < 0.5 else rng.integers(min(near, far), max(near, far), endpoint=True)
+        fields[position].flat[element] = value
+        return pack(direction, verb, fields)
+
+
+def make_vectors(design: Design, requests: int, seed: int = 0, most_words: int | None = None) -> Vectors:
+    """Identify, read the state that the core powers up in, send a mix, and read the state again."""
+    return (
+        Script(design, seed)
+        .send(Verb.IDENTIFY)
+        .read_state(most_words)
+        .mix(requests)
+        .read_state(most_words)
+        .vectors()
+    )
+
+
+def _reorder(beats: Beats, order: Array) -> Beats:
+    """The messages that `order` numbers, in that order."""
+    boundaries = beats.boundaries()
+    starts, lengths = boundaries[:-1][order], np.diff(boundaries)[order]
+    return beats[np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())]

@@ -1,0 +1,62 @@
+"""A simulated core behind the model's own calls."""
+
+from contextlib import AbstractContextManager, closing
+
+import numpy as np
+
+from mnemogate.hw.design import Design, design_for
+from mnemogate.hw.messages import Beats, pack
+from mnemogate.hw.protocol import Verb
+from mnemogate.hw.verilog import CORE_NAME, core_verilog
+from mnemogate.model.errors import check_choice
+from mnemogate.model.machine import copy_state
+
+from . import tools
+from .driver import Ports
+from .native import NativeCore
+from .pysim import AmaranthCore
+from .remote import RemoteMachine, SomeMemory, on_core
+
+
+def simulate(
+    memory: SomeMemory, *, lanes: int | None = None, frozen: bool = False, simulator: str | None = None
+) -> AbstractContextManager[SomeMemory]:
+    """A twin of `memory` that runs on its simulated core, starting from its state. `memory` is left as it is.
+
+    `simulator` is "native" (the default where Verilator is installed) or "amaranth".
+    `chip.machine_.transport.cycles` counts the clocks.
+    """
+    design = design_for(memory, lanes=lanes, frozen=frozen)
+    return on_core(memory, design, start_core(design, simulator), load=False)
+
+
+def start_core(design: Design, simulator: str | None = None) -> NativeCore | AmaranthCore:
+    """A transport to the design's core, in the design's state, with no clocks counted yet."""
+    simulator = simulator or ("native" if tools.has_verilator() else "amaranth")
+    if check_choice("simulator", simulator, ("native", "amaranth")) == "amaranth":
+        return AmaranthCore(design)
+    # An empty core that is then loaded needs one build, however it is trained.
+    core = NativeCore(core_verilog(design.blank()), CORE_NAME, Ports.of(design))
+    copy_state(design.reference(), RemoteMachine(design, core))
+    core.cycles = 0
+    return core
+
+
+def count_cycles(
+    design: Design, requests: int = 500, seed: int = 0, simulator: str | None = None
+) -> dict[Verb, float]:
+    """Simulated clocks a request, back to back, for the design's typical recalls and learns."""
+    rng, direction = np.random.default_rng(seed), design.protocol.requests
+    cycles = {}
+    with closing(start_core(design, simulator)) as core:
+        for verb in (Verb.RECALL, Verb.LEARN):  # learning would change what the recalls meet
+            if verb in direction.fields:
+                messages = pack(direction, verb, design.workload(verb, requests + 1, rng))
+                runs = [
+                    core.run(Beats.of_messages(rows, direction.beat_bits))
+                    for rows in (messages[:1], messages)
+                ]
+                runs[-1].checked()
+                # One request alone takes the pipeline's latency, which a long stream pays only once.
+                cycles[verb] = (runs[1].cycles - runs[0].cycles) / requests
+    return cycles
