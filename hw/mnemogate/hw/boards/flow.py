@@ -1,0 +1,166 @@
+"""From a design to a routed board, in a working folder."""
+
+import dataclasses
+import statistics
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from mnemogate.hw.buses.catalog import bus_verilog
+from mnemogate.hw.buses.uart.line import DIVISOR_BITS
+from mnemogate.hw.buses.uart.wire import DEFAULT_BAUD
+from mnemogate.hw.design import Design
+from mnemogate.hw.verilog import CORE_NAME
+from mnemogate.model.errors import InputError, check_integer
+from mnemogate.model.storage import PathLike
+
+from . import yowasp
+from .catalog import Board, Resources, find_board
+from .fit import DoesNotFitError, check_fit, default_bus
+from .routing import Routing, run_nextpnr
+from .synthesis import NETLIST, Netlist, run_yosys
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    trim_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_BAUD_TOLERANCE = 0.02
+_FEWEST_CLOCKS_PER_BIT = 8  # a real line's edges do not keep step with the clock, as a bench's do
+
+
+@dataclass(frozen=True)
+class Routed:
+    """One netlist for a clock of `mhz`, routed once for each seed."""
+
+    board: Board
+    mhz: int
+    resources: Resources
+    runs: tuple[Routing, ...]
+
+    @property
+    def fmax_mhz(self) -> float:
+        return statistics.median(run.fmax_mhz for run in self.runs)
+
+    def __str__(self) -> str:
+        used = ", ".join(f"{count:,} {name}" for name, count in dataclasses.asdict(self.resources).items())
+        runs = (f"seed {run.seed}: {run.fmax_mhz:.1f} MHz\n{run.critical_path}" for run in self.runs)
+        return "\n".join([f"{self.board.title}: {self.fmax_mhz:.1f} MHz; {used}", *runs])
+
+
+def synthesize(
+    design: Design,
+    board: str | Board,
+    *,
+    bus: str | None = None,
+    name: str = CORE_NAME,
+    directory: PathLike | None = None,
+    verilog: str | None = None,
+) -> Netlist:
+    """Yosys's counts for the core behind a bus, with no pins or PLL. `directory` keeps the files."""
+    board = find_board(board)
+    with _working_folder(directory) as folder:
+        (folder / f"{name}.v").write_text(verilog or bus_verilog(design, bus or default_bus(board), name))
+        return run_yosys(design, board, [f"{name}.v"], name, folder)
+
+
+def route(
+    design: Design,
+    board: str | Board,
+    *,
+    seeds: Sequence[int] = (1,),
+    mhz: int | None = None,
+    baud: int = DEFAULT_BAUD,
+    name: str = CORE_NAME,
+    directory: PathLike | None = None,
+    verilog: str | None = None,
+) -> Routed:
+    """Synthesise, place and route the core with its UART bridge. Missing the clock is no error here.
+
+    `directory` keeps the sources, the logs and the final seed's routing. `verilog` is the core behind the
+    UART, if the caller has it already.
+    """
+    board = find_board(board)
+    mhz = board.pins().default_mhz if mhz is None else mhz
+    check_fit(design, board)
+    with _working_folder(directory) as folder:
+        sources = _write_board(board, mhz, baud, name, folder)
+        (folder / f"{name}.v").write_text(verilog or bus_verilog(design, "uart", name))
+        netlist = run_yosys(
+            design, board, [f"{name}.v", *sources], f"{name}_board", folder, [f"write_json {NETLIST}"]
+        )
+        check_capacity(board, netlist.resources)
+        runs = tuple(run_nextpnr(board, mhz, seed, folder) for seed in seeds)
+    luts = max([netlist.resources.luts, *(run.logic_cells for run in runs)])
+    return Routed(board, mhz, dataclasses.replace(netlist.resources, luts=luts), runs)
+
+
+def pack(board: Board, name: str, directory: Path) -> str:
+    """Make the bitstream of the routing in `directory`, and give its file's name."""
+    bitstream = f"{name}.{board.pins().bitstream}"
+    yowasp.run(board.pins().packer.format(bitstream=bitstream), directory)
+    return bitstream
+
+
+def clock_choices(board: Board, baud: int) -> list[int]:
+    """The board's clock rates, in MHz and rising, that can make this baud rate."""
+    check_integer("baud", baud, 1_200, 12_000_000)
+
+    def suits(mhz: int) -> bool:
+        clocks = _clocks_per_bit(mhz, baud)
+        return (
+            _FEWEST_CLOCKS_PER_BIT <= clocks < 1 << DIVISOR_BITS
+            and abs(clocks * baud / mhz / 1e6 - 1) <= _BAUD_TOLERANCE
+        )
+
+    return sorted(filter(suits, {board.pins().crystal_mhz, *board.pins().pll_mhz}))
+
+
+def check_clock(board: Board, mhz: int, baud: int) -> None:
+    choices = clock_choices(board, baud)
+    if mhz not in choices:
+        offered = f"these can: {', '.join(map(str, choices))}" if choices else "none of its clocks can"
+        raise InputError(f"the {board.title} cannot make {baud:,} baud from a clock of {mhz} MHz; {offered}")
+
+
+def check_capacity(board: Board, used: Resources) -> None:
+    for name, count in dataclasses.asdict(used).items():
+        if count > (available := getattr(board.capacity, name)):
+            raise DoesNotFitError(
+                f"this core needs {count:,} {name.replace('_', ' ')}, and the {board.title} has {available:,}"
+            )
+
+
+def _write_board(board: Board, mhz: int, baud: int, name: str, folder: Path) -> list[str]:
+    """Write the top level, its PLL and its constraints, and name the Verilog among them."""
+    check_clock(board, mhz, baud)
+    pins = board.pins()
+    values = {"board": board, "pins": pins, "mhz": mhz, "baud": baud, "name": name, "top": f"{name}_board"}
+    for file in "board.v", pins.constraints:
+        text = TEMPLATES.get_template(f"{file}.j2").render(
+            clocks_per_bit=_clocks_per_bit(mhz, baud), **values
+        )
+        (folder / file).write_text(text)
+    if mhz == pins.crystal_mhz:
+        return ["board.v"]
+    yowasp.run(f"{pins.pll} -i {pins.crystal_mhz} -o {mhz} -f pll.v", folder)
+    return ["board.v", "pll.v"]
+
+
+def _clocks_per_bit(mhz: int, baud: int) -> int:
+    return round(mhz * 1e6 / baud)
+
+
+@contextmanager
+def _working_folder(directory: PathLike | None) -> Iterator[Path]:
+    if directory is None:
+        with tempfile.TemporaryDirectory() as name:
+            yield Path(name)
+    else:
+        Path(directory).mkdir(parents=True, exist_ok=True)
+        yield Path(directory)

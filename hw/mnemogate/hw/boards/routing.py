@@ -1,0 +1,68 @@
+"""nextpnr: one run, and what its report says."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mnemogate.model.errors import ToolError
+
+from . import yowasp
+from .catalog import Board
+from .fit import DoesNotFitError
+from .synthesis import NETLIST
+
+LOG, REPORT = "routing.log", "routing.json"
+CLOCK = "core_clock"
+
+
+@dataclass(frozen=True)
+class Routing:
+    seed: int
+    fmax_mhz: float
+    logic_cells: int
+    critical_path: str
+
+
+def run_nextpnr(board: Board, mhz: int, seed: int, directory: Path) -> Routing:
+    pins = board.pins()
+    options = f"--json {NETLIST} --freq {mhz} --seed {seed} --timing-allow-fail --report {REPORT} -q -l {LOG}"
+    try:
+        yowasp.run(f"{pins.router} {options}", directory)
+    except ToolError:
+        _check_utilisation(board, directory / LOG)
+        raise
+    report = json.loads((directory / REPORT).read_text())
+    clock, timing = min(report["fmax"].items(), key=lambda item: item[1]["achieved"])
+    if abs(timing["constraint"] - mhz) > mhz / 200:
+        raise ToolError(f"the PLL gives {timing['constraint']:.2f} MHz, not {mhz}")
+    path = next(
+        each["path"] for each in report["critical_paths"] if clock in each["from"] and clock in each["to"]
+    )
+    return Routing(seed, timing["achieved"], report["utilization"][pins.logic_cell]["used"], _describe(path))
+
+
+def _check_utilisation(board: Board, log: Path) -> None:
+    text = log.read_text(errors="replace") if log.exists() else ""
+    for cell, used, available in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text):
+        if int(used) > int(available):
+            raise DoesNotFitError(
+                f"this core needs {used} {cell} cells, and the {board.title} has {available}"
+            )
+
+
+def _describe(path: list[dict[str, Any]]) -> str:
+    """Nanoseconds so far at each net that has a name, then the register at the end."""
+    lines, elapsed, wiring = [], 0.0, 0.0
+    for step in path:
+        elapsed += step["delay"]
+        if step["type"] == "routing":
+            wiring += step["delay"]
+            if "$" not in step["net"] or not lines:
+                lines.append(f"{elapsed:6.2f}  {step['net']}")
+    cells = sum(step["type"] == "logic" for step in path)
+    lines.append(
+        f"{elapsed:6.2f}  {path[-1]['to']['cell']} ({cells} logic cells; {wiring:.2f} ns of routing)"
+    )
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""A core behind two serial pins. `wire` defines the format, and `bridge` is the hardware."""
