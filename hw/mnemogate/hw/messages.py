@@ -17,7 +17,7 @@ WORD_BITS = 32
 
 @dataclass(frozen=True)
 class Beats:
-    """What crosses a stream: a row of 32-bit words a beat, least significant first, and each beat's `last`."""
+    """What crosses a stream: a row of 32-bit words a beat, lowest first, and each beat's `last`."""
 
     data: Array
     last: Array

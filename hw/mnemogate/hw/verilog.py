@@ -101,7 +101,7 @@ def _without_field_wires(module: str) -> str:
 def _declared_name(line: str) -> str | None:
     if line.startswith("  wire "):
         return line.split()[-1]
-    return line.split()[1] if line.startswith("  connect ") else None
+    return line.split()[1] if line.startswith("connect ") else None
 
 
 def _yosys(netlist: str) -> str:

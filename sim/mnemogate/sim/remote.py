@@ -32,7 +32,7 @@ class RemoteMachine(Machine):
         [[fingerprint]] = self._call(Verb.IDENTIFY)
         if fingerprint != design.fingerprint:
             raise CoreError(
-                f"the core's fingerprint is {fingerprint:014x}, but this model's is {design.fingerprint:014x}: "
+                f"the core's fingerprint is {fingerprint:014x}, this model's {design.fingerprint:014x}: "
                 "it was built from another model or with other core options"
             )
 
