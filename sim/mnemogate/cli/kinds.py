@@ -1,0 +1,123 @@
+"""Commands that take a KIND, and with it that memory's parameters as options."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mnemogate.model.errors import InputError
+from mnemogate.model.kinds import KINDS, Kind
+
+from .options import config_option
+
+if TYPE_CHECKING:
+    from mnemogate.model.memory import Memory
+
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+def parse_value(text: str) -> Any:
+    """A number, `none`, `true`, `false`, a list such as `33,17` or `(0,1),(0,5)`, or else a word."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return text
+
+
+class _Value(click.ParamType):
+    name = "value"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return parse_value(value) if isinstance(value, str) else value
+
+
+def per_kind(function: Callable[..., None]) -> click.Group:
+    """Make `function` a command for each KIND. It gets `memory`: untrained, with the options as parameters."""
+    template = click.command()(config_option(function))
+
+    class Kinds(click.Group):
+        def list_commands(self, ctx: click.Context) -> list[str]:
+            return list(KINDS)
+
+        def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+            if cmd_name.lower() not in KINDS:
+                raise click.UsageError(f"KIND must be one of {', '.join(KINDS)}, not {cmd_name!r}", ctx)
+            return _command_for(cmd_name, KINDS[cmd_name.lower()], template, function)
+
+        def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+            with formatter.section(f"Kinds (`{ctx.command_path} KIND --help` lists the options of one)"):
+                formatter.write_dl([(name, kind.summary) for name, kind in KINDS.items()])
+
+    return Kinds(template.name, help=template.help, subcommand_metavar="KIND [ARGS]...")
+
+
+def _command_for(
+    name: str, kind: Kind, template: click.Command, function: Callable[..., None]
+) -> click.Command:
+    taken = {option.name for option in template.params}
+    options = {
+        parameter.name: _option(parameter, inspect.getdoc(estimator) or "", "seed" not in taken)
+        for estimator in (kind.estimator_type(True), kind.estimator_type(False))
+        for parameter in inspect.signature(estimator).parameters.values()
+        if parameter.name not in taken
+    }
+
+    def callback(**values: Any) -> None:
+        source = click.get_current_context().get_parameter_source
+        parameters = {key: values.pop(key) for key in options}
+        given = {
+            key: value for key, value in parameters.items() if source(key) != click.ParameterSource.DEFAULT
+        }
+        function(memory=_memory(kind, bool(values.get("targets")), given), **values)
+
+    return click.Command(
+        name, callback=callback, params=[*template.params, *options.values()], help=template.help
+    )
+
+
+def _memory(kind: Kind, has_target: bool, parameters: dict[str, Any]) -> Memory:
+    estimator = kind.estimator_type(has_target)
+    for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
+        raise InputError(
+            f"--{name.replace('_', '-')} does not apply {'with' if has_target else 'without'} --target"
+        )
+    if "formats" in parameters:
+        parameters["formats"] = dict(map(_quantity_and_format, parameters["formats"]))
+    return estimator(**{"random_state": 0} | parameters)  # a command run twice gives the same file
+
+
+def _quantity_and_format(text: str) -> tuple[str, str]:
+    quantity, equals, spec = text.partition("=")
+    if not equals:
+        raise InputError(f"--formats takes QUANTITY=FORMAT, such as weight=Q2.14, not {text!r}")
+    return quantity.strip(), spec
+
+
+def _option(parameter: inspect.Parameter, docstring: str, may_be_seed: bool) -> click.Option:
+    flag = "--" + parameter.name.replace("_", "-")
+    if parameter.name == "formats":
+        return click.Option(
+            [flag], multiple=True, metavar="QUANTITY=FORMAT", help="One quantity's format. Repeatable."
+        )
+    if parameter.name == "random_state":
+        flags = [flag, "--seed"] if may_be_seed else [flag]
+        return click.Option(
+            [*flags, parameter.name], type=click.IntRange(0, 2**32 - 1), help="Seeds all chance. [default: 0]"
+        )
+    help = f"{_documentation(parameter.name, docstring)} [default: {str(parameter.default).lower()}]".strip()
+    if isinstance(parameter.default, bool):
+        return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=help)
+    return click.Option([flag], type=_Value(), help=help)
+
+
+def _documentation(name: str, docstring: str) -> str:
+    """A parameter's entry in a NumPy-style docstring."""
+    entry = re.search(rf"^(?:\w+, )*{name}(?:, \w+)*(?: ?:.*)?\n((?: {{4}}.*\n?)+)", docstring, re.MULTILINE)
+    return " ".join(entry[1].split()) if entry else ""

@@ -1,0 +1,100 @@
+"""`fit`, `new`, `predict` and `info`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import options
+from .kinds import per_kind
+
+if TYPE_CHECKING:
+    from mnemogate.model.memory import Memory
+
+model_output = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+
+
+@per_kind
+@options.data_argument
+@options.target_option
+@model_output
+@options.json_option
+def fit(memory: Memory, data: Path, targets: tuple[str, ...], output: Path, as_json: bool) -> None:
+    """Learn a table and write a model file."""
+    from mnemogate.model.modelfile import check_replaceable
+    from mnemogate.model.tables import read_table
+
+    check_replaceable(output)
+    _save(memory.fit_table(read_table(data), targets), output, as_json)
+
+
+@per_kind
+@model_output
+@options.json_option
+def new(memory: Memory, output: Path, as_json: bool) -> None:
+    """Write an empty memory, to learn on the chip."""
+    _save(memory.started(), output, as_json)
+
+
+def _save(memory: Memory, output: Path, as_json: bool) -> None:
+    memory.save(output)
+    description = memory.describe()
+    options.emit(
+        {"model": str(output), "memory": description},
+        as_json,
+        options.aligned({f"Wrote {output}": description}),
+    )
+
+
+@click.command()
+@options.model_argument
+@options.data_argument
+@click.option("--on", default="model", show_default=True, metavar="model|rtl|PORT", help="What answers.")
+@options.lanes_option
+@options.frozen_option
+@options.json_option
+@options.config_option
+def predict(model: Path, data: Path, on: str, lanes: int | None, frozen: bool, as_json: bool) -> None:
+    """Answer a table's rows, as CSV on standard output."""
+    from mnemogate import sim
+    from mnemogate.model import load
+    from mnemogate.model.tables import read_table, to_csv
+
+    memory, table = load(model), read_table(data)
+    if on == "model":
+        answers = memory.predict_table(table)
+    else:
+        opened = (
+            sim.simulate(memory, lanes=lanes, frozen=frozen)
+            if on == "rtl"
+            else sim.connect(memory, on, frozen=frozen)
+        )
+        with opened as chip:
+            answers = chip.predict_table(table)
+    if as_json:
+        options.emit({str(name): column.tolist() for name, column in answers.items()}, True, "")
+    else:
+        click.echo(to_csv(answers).encode(), nl=False)
+
+
+@click.command()
+@options.model_argument
+@click.option("--board", help="Also estimate whether the core fits this board.")
+@options.core_options
+@options.json_option
+@options.config_option
+def info(model: Path, board: str | None, as_json: bool, **core: Any) -> None:
+    """Formats, RAM and cycles, without synthesis."""
+    from mnemogate.model import load
+    from mnemogate.studies.summary import summarise
+
+    summary = summarise(load(model), board=board, **core)
+    options.emit(summary.figures, as_json, options.aligned(summary.sections))
