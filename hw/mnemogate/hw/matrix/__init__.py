@@ -1,0 +1,1 @@
+"""The matrix-vector core of the linear associator and both Hopfield networks."""

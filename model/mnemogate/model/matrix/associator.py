@@ -1,0 +1,314 @@
+"""The linear associator."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..errors import InputError, check_choice, check_integer
+from ..machine import Array, Machine
+from ..memory import Score, Usage
+from ..regression import (
+    Examples,
+    Regressor,
+    RegressorEncoding,
+    SaturationWarning,
+    Scaling,
+    condensed,
+    encode_checked,
+    magnitude,
+    range_of,
+    thumbnail,
+    weight_usage,
+)
+from . import rules
+from .config import MAX_BITS, TERNARY, MatrixConfig, check_sizes
+from .formats import with_formats
+from .machine import MatrixMachine, machine_for
+from .patterns import check_ternary
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RULES = ("auto", "hebb", "pseudo_hebb", "pseudoinverse")
+_MAX_KEPT_BYTES = 1 << 23  # they must fit a model file's header
+
+
+@dataclass(frozen=True)
+class AssociatorEncoding(RegressorEncoding):
+    rule: str
+    ternary: bool  #: keys are -1, 0 or +1, so the core needs no multiplier
+    pairs: (
+        bytes | None
+    )  #: what a host rule needs to go on, as little-endian doubles; None if too large to keep
+
+
+class LinearAssociator(Regressor):
+    """Maps keys to targets by one matrix: `y = W x`, or its sign. Without targets, each key is its own.
+
+    Parameters
+    ----------
+    inputs, outputs : int, optional
+        The lengths of a key and of a target, for a memory that starts empty. It expects values up to 1 in size.
+    rule : {"auto", "hebb", "pseudo_hebb", "pseudoinverse"}
+        Hebb's rule runs on the core, and is exact for orthonormal keys. Pseudo-Hebb takes one pair at a time, is
+        exact for independent keys, and skips the others. The pseudoinverse gives least squares. "auto" is Hebb's
+        rule for a memory that starts empty, and otherwise the pseudoinverse.
+    output : {"linear", "sign"}
+        The sign of a zero sum is 0.
+    standardize : bool or "auto"
+        Centre and scale the columns on the host, which gives the map an intercept. "auto" does so only for
+        tables, and only if they hold values other than -1, 0 and +1.
+    bits : int or None
+        The width of weights and inputs; None for float arithmetic.
+    formats : dict, optional
+        The formats of `weight`, `input`, `output` and, for Hebb's rule, `target`.
+    random_state : int, optional
+        Unused: nothing here is random.
+    """
+
+    encoding_type = AssociatorEncoding
+    default_bits = 16
+
+    def __init__(
+        self,
+        inputs: int | None = None,
+        outputs: int | None = None,
+        *,
+        rule: str = "auto",
+        output: str = "linear",
+        standardize: bool | str = "auto",
+        bits: int | None = default_bits,
+        formats: dict[str, Any] | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.outputs = outputs
+        self.rule = rule
+        self.output = output
+        self.standardize = standardize
+        self.bits = bits
+        self.formats = formats
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+    @property
+    def weights_(self) -> Array:
+        """W, a row for each output, in the data's units."""
+        values = self.local_machine().weight_values
+        return values * np.array(self.encoding_.targets.scales)[:, None] / self.encoding_.inputs.scales
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add these pairs, in order, to what is stored."""
+        if not hasattr(self, "machine_"):
+            if self.inputs is None:
+                return self.fit(X, y)
+            return self._adopt(*self._empty_then(X, y))
+        examples, encoding = self._more_examples(X, self._inputs(X) if y is None else y), self.encoding_
+        keys, targets = encoding.inputs.apply(examples.inputs), encoding.targets.apply(examples.targets)
+        if encoding.rule != "hebb":
+            return self._adopt(*self._solved(encoding, keys, targets))
+        config = self.machine_.config
+        if not config.learns:
+            raise InputError("quantize made these weights too coarse for Hebb's rule to add to them")
+        (saturated,) = self.machine_.learn(
+            self._encode(keys), encode_checked(targets, config.target, "targets")
+        )
+        if saturated.any():
+            message = (
+                f"{np.count_nonzero(saturated)} pairs overflowed weights of {config.weight}; use more bits"
+            )
+            warnings.warn(message, SaturationWarning, stacklevel=2)
+        return self
+
+    def store(self, keys: Any, targets: Any = None) -> Self:
+        """`partial_fit`, for one pair or many."""
+        if np.ndim(keys) == 1:
+            return self.partial_fit([keys], None if targets is None else [targets])
+        return self.partial_fit(keys, targets)
+
+    def recall(self, keys: Any) -> Array:
+        """`predict`, for one key or many."""
+        return self.predict_one(keys) if np.ndim(keys) == 1 else self.predict(keys)
+
+    def crosstalk(self, X: Any, y: Any = None) -> Array:
+        """What the other pairs add to each pair's target: `W x / g - d`, before any sign.
+
+        The gain g is `x . x` for Hebb's rule, else 1. A sign recalls a target of -1 or +1 while this is under 1 in size.
+        """
+        encoding = self.started().encoding_
+        examples = self._more_examples(X, self._inputs(X) if y is None else y)
+        keys = encoding.inputs.apply(examples.inputs)
+        gains = np.sum(keys**2, axis=1, keepdims=True) if encoding.rule == "hebb" else np.ones(1)
+        sums = keys @ self.local_machine().weight_values.T
+        return encoding.targets.undo(sums / np.where(gains > 0, gains, 1)) - examples.targets
+
+    def clear(self) -> Self:
+        super().clear()
+        self.encoding_ = dataclasses.replace(self.encoding_, pairs=b"")
+        return self
+
+    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+        """The weights fill their format, with no room left to learn in."""
+        twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
+        weights = self.local_machine().weight_values
+        return twin._adopt(self.encoding_, twin._machine(self.encoding_, weights, room_to_learn=False))
+
+    def float_parameters(self) -> dict[str, Any]:
+        return super().float_parameters() | {"rule": self.started().encoding_.rule}
+
+    def _examples(self, X: Any, y: Any) -> Examples:
+        return super()._examples(X, X if y is None else y)
+
+    def _without_targets(self, table: DataFrame) -> tuple[DataFrame, DataFrame]:
+        return table, table
+
+    def _fit(self, examples: Examples) -> Self:
+        sizes = examples.inputs.shape[1], examples.targets.shape[1]
+        check_sizes(*sizes)
+        for name, wanted, found in zip(
+            ("inputs", "outputs"), (self.inputs, self.outputs), sizes, strict=True
+        ):
+            if wanted not in (None, found):
+                raise InputError(f"{name} is {wanted}, but the data has {found}")
+        if self.output == "sign":
+            check_ternary(examples.targets, 'targets for output="sign"', allow_zero=False)
+        inputs, outputs = self._scalings(examples)
+        keys, targets = inputs.apply(examples.inputs), outputs.apply(examples.targets)
+        rule = "pseudoinverse" if check_choice("rule", self.rule, RULES) == "auto" else self.rule
+        ternary = self.output == "sign" and _is_ternary(keys)
+        encoding = AssociatorEncoding(inputs, outputs, examples.single_output, {}, rule, ternary, b"")
+        return self._adopt(*self._solved(encoding, keys, targets))
+
+    def _scalings(self, examples: Examples) -> tuple[Scaling, Scaling]:
+        standardize = check_choice("standardize", self.standardize, ("auto", True, False))
+        if standardize == "auto":
+            standardize = examples.from_table and not (
+                _is_ternary(examples.inputs) and _is_ternary(examples.targets)
+            )
+
+        def scaling(values: Array, names: tuple[str, ...], centre: bool) -> Scaling:
+            return Scaling.centred(values, names) if centre else Scaling.identity(values.shape[1], names)
+
+        return (
+            scaling(examples.inputs, examples.input_names, standardize),
+            scaling(examples.targets, examples.target_names, standardize and self.output != "sign"),
+        )
+
+    def _solved(self, encoding: AssociatorEncoding, keys: Array, targets: Array) -> tuple[Any, MatrixMachine]:
+        """The encoding and machine after learning these scaled pairs on the host."""
+        if encoding.pairs is None:
+            raise InputError(
+                "this memory is too large to keep what its rule needs to go on; call fit with all pairs"
+            )
+        earlier = np.frombuffer(encoding.pairs, "<f8").reshape(-1, keys.shape[1] + targets.shape[1])
+        weights, pairs = _solve(encoding.rule, *np.hsplit(earlier, [keys.shape[1]]), keys, targets)
+        seen = {"input": range_of(keys), "target": range_of(targets), "output": range_of(keys @ weights.T)}
+        for name, before in encoding.seen.items():
+            seen[name] = Usage(min(before.low, seen[name].low), max(before.high, seen[name].high))
+        kept = pairs.astype("<f8").tobytes() if pairs.nbytes <= _MAX_KEPT_BYTES else None
+        ternary = encoding.ternary and _is_ternary(keys)
+        encoding = dataclasses.replace(encoding, seen=seen, pairs=kept, ternary=ternary)
+        return encoding, self._machine(encoding, weights, room_to_learn=encoding.rule == "hebb")
+
+    def _machine(self, encoding: AssociatorEncoding, weights: Array, *, room_to_learn: bool) -> MatrixMachine:
+        activation = check_choice("output", self.output, ("linear", "sign"))
+        config = MatrixConfig(weights.shape[1], weights.shape[0], activation, learns=encoding.rule == "hebb")
+        if self.bits is None:
+            if self.formats:
+                raise InputError("formats need fixed-point arithmetic; give bits too")
+            return machine_for(config, weights)
+        bits = check_integer("bits", self.bits, 2, MAX_BITS)
+        largest = {name: magnitude(usage) for name, usage in encoding.seen.items()}
+        config = with_formats(config, weights, largest, bits, self.formats, encoding.ternary, room_to_learn)
+        return machine_for(config, weights)
+
+    def _empty(self) -> tuple[Any, Machine]:
+        if self.inputs is None:
+            return super()._empty()
+        inputs, outputs = self.inputs, self.inputs if self.outputs is None else self.outputs
+        check_sizes(inputs, outputs)
+        rule = "hebb" if check_choice("rule", self.rule, RULES) == "auto" else self.rule
+        seen = {"input": Usage(-1, 1), "target": Usage(-1, 1), "output": Usage(-inputs, inputs)}
+        scalings = Scaling.identity(inputs), Scaling.identity(outputs)
+        encoding = AssociatorEncoding(*scalings, False, seen, rule, self.output == "sign", b"")
+        return encoding, self._machine(encoding, np.zeros((outputs, inputs)), room_to_learn=True)
+
+    def _empty_then(self, X: Any, y: Any) -> tuple[Any, Machine]:
+        """Learn on a twin, so that bad data leaves this memory without a state."""
+        twin = type(self)(**self.get_params()).started().partial_fit(X, y)
+        return twin.encoding_, twin.machine_
+
+    def _encode(self, keys: Array) -> Array:
+        format = self.machine_.config.input
+        if format == TERNARY and self.encoding_.ternary:
+            check_ternary(keys, 'keys (unless formats={"input": 16})', allow_zero=True)
+            return keys.astype(np.int64)
+        return encode_checked(keys, format, "inputs")
+
+    def _answer(self, inputs: Array) -> Array:
+        (outputs,) = self.machine_.recall(self._encode(inputs))
+        format = self.machine_.config.output
+        return format.decode(outputs) if format else outputs
+
+    def check_consistent(self) -> None:
+        self._check_sizes(MatrixConfig)
+        config, encoding = self.machine_.config, self.encoding_
+        check_choice("rule", encoding.rule, RULES[1:])
+        if config.feeds_back or len(encoding.pairs or b"") % (8 * (config.inputs + config.outputs)):
+            raise InputError("damaged: its encoding does not fit its machine")
+
+    def assess(self, table: DataFrame, seed: int = 0) -> list[Score]:
+        if self.output != "sign":
+            return super().assess(table, seed)
+        right = self._predict(self._table_inputs(table)) == self._table_targets(table)
+        return [
+            Score("bits recalled", right.mean(axis=1), True),
+            Score("exact recall", right.all(axis=1), True),
+        ]
+
+    def baseline(self, training: DataFrame, table: DataFrame, seed: int = 0) -> tuple[str, Score]:
+        if self.output != "sign":
+            return super().baseline(training, table, seed)
+        from sklearn.metrics import pairwise_distances_argmin
+
+        nearest = pairwise_distances_argmin(self._table_inputs(table), self._table_inputs(training))
+        right = self._table_targets(training)[nearest] == self._table_targets(table)
+        return "nearest stored key", Score("bits recalled", right.mean(axis=1), True)
+
+    def profile(self) -> dict[str, Usage]:
+        machine = self.local_machine()
+        usage = self.encoding_.seen | {"weight": weight_usage(machine.weight_values, machine.config.weight)}
+        return {name: usage[name] for name in machine.formats}
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | {"rule": self.encoding_.rule, "output": self.machine_.config.activation}
+
+    def weight_image(self) -> tuple[str, Array]:
+        return "Weights, a row for each output", thumbnail(self.local_machine().weight_values)
+
+
+def _solve(
+    rule: str, old_keys: Array, old_targets: Array, keys: Array, targets: Array
+) -> tuple[Array, Array]:
+    """The weights, and the pairs that stand in for all examples so far."""
+    if rule == "hebb":
+        return targets.T @ keys, np.zeros(0)
+    if rule == "pseudo_hebb":
+        pairs = rules.pseudo_hebb_pairs(old_keys, old_targets, keys, targets)
+        return rules.pseudo_hebb(*pairs), np.hstack(pairs)
+    keys, targets = condensed(keys, targets)
+    pairs = condensed(np.vstack([old_keys, keys]), np.vstack([old_targets, targets]))
+    return rules.pseudoinverse(*pairs), np.hstack(pairs)
+
+
+def _is_ternary(values: Array) -> bool:
+    return bool(np.all(values == np.sign(values)))

@@ -1,0 +1,174 @@
+"""Hopfield's network of binary neurons."""
+
+import dataclasses
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import InputError, check_choice, check_integer
+from ..machine import Array, Machine
+from ..numbers import Format, resolve_formats
+from ..regression import SaturationWarning, best_full_scale
+from . import rules
+from .attractor import Attractor
+from .config import DEFAULT_SWEEPS, MAX_BITS, TERNARY, UPDATES, MatrixConfig
+from .machine import MatrixMachine, machine_for
+from .patterns import as_rows, check_ternary
+
+RULES = ("hebb", "clipped", "pseudoinverse")
+
+#: The clipped rule remembers most at about this limit per root of the neuron count.
+_LIMIT_PER_ROOT = 0.35
+
+
+class Hopfield(Attractor):
+    """Stores patterns of -1 and +1, and restores them from damaged cues, in which 0 means unknown.
+
+    Each neuron in turn takes the sign of its potential, and keeps its state at zero.
+
+    Parameters
+    ----------
+    neurons : int, optional
+        The length of a pattern. Taken from the first patterns if left out.
+    rule : {"hebb", "clipped", "pseudoinverse"}
+        Hebb's rule holds about 0.137 random patterns a neuron, then collapses. The clipped rule forgets old
+        patterns instead. The pseudoinverse holds more, correlated ones too, but learns only on the host.
+    update : {"asynchronous", "synchronous"}
+        One neuron at a time in rising order, which always settles, or all at once, which may oscillate.
+    limit : int or "auto"
+        The largest weight of the clipped rule.
+    max_sweeps : int
+        The most passes over the neurons in one recall.
+    bits : int or None
+        The width of a weight; None for float arithmetic.
+    formats : dict, optional
+        The format of `weight`.
+    random_state : int, optional
+        Unused: nothing here is random.
+    """
+
+    default_bits = 8
+
+    def __init__(
+        self,
+        neurons: int | None = None,
+        *,
+        rule: str = "hebb",
+        update: str = "asynchronous",
+        limit: int | str = "auto",
+        max_sweeps: int = DEFAULT_SWEEPS,
+        bits: int | None = default_bits,
+        formats: dict[str, Any] | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.neurons = neurons
+        self.rule = rule
+        self.update = update
+        self.limit = limit
+        self.max_sweeps = max_sweeps
+        self.bits = bits
+        self.formats = formats
+        self.random_state = random_state
+
+    def energy(self, states: Any) -> Any:
+        """`-y W y / 2` for each state. No asynchronous update raises it."""
+        rows = self._encode(as_rows(states, self._config.inputs, "states"))
+        energies = -np.sum(rows @ self.weights_.T * rows, axis=1) / 2
+        return energies[0] if np.ndim(states) == 1 else energies
+
+    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+        """Hebbian weights that fit as they are can go on learning. Others are scaled to fit, and only recall."""
+        twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
+        config, weights, weight = self._config, self.weights_, twin._weight_format()
+        assert weight is not None
+        largest = max(np.abs(weights).max(), config.limit or 0)
+        if config.learns and weight.fraction >= 0 and largest <= weight.high * weight.step:
+            scale, machine = 1.0, machine_for(_with_weight(config, weight), weights)
+        else:
+            scale, machine = _scaled(dataclasses.replace(config, learns=False, limit=None), weight, weights)
+        machine.configure(**self.machine_.settings)
+        return twin._adopt(dataclasses.replace(self.encoding_, scale=scale), machine)
+
+    def store(self, patterns: Any) -> Self:
+        if hasattr(self, "machine_") and not self._config.learns and self.rule != "pseudoinverse":
+            raise InputError("quantize scaled these weights to fit, so Hebb's rule cannot add to them")
+        return super().store(patterns)
+
+    def float_parameters(self) -> dict[str, Any]:
+        return super().float_parameters() | {"limit": self._config.limit or "auto"}
+
+    def describe(self) -> dict[str, str]:
+        limit = self._config.limit
+        return super().describe() | {
+            "rule": self.rule + (f" at {limit}" if limit else ""),
+            "states": "-1, +1, or 0 for unknown, in two bits each",
+            "weights": f"stored values times {self.encoding_.scale:.6g}",
+        }
+
+    def _design(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
+        rule, weight = check_choice("rule", self.rule, RULES), self._weight_format()
+        config = MatrixConfig(neurons, neurons, "sign", check_choice("update", self.update, UPDATES[1:]))
+        limit = self._limit(neurons, weight)
+        if rule == "pseudoinverse":
+            if len(patterns) >= neurons:
+                raise InputError(f"the pseudoinverse rule holds fewer patterns than its {neurons} neurons")
+            return _scaled(config, weight, rules.hopfield_projection(patterns))
+        if weight and weight.fraction < 0:
+            raise InputError(f"Hebb's rule adds 1 to a weight, which is less than the step of {weight}")
+        machine = machine_for(_with_weight(dataclasses.replace(config, learns=True, limit=limit), weight))
+        self._learn(machine, patterns)
+        return 1.0, machine
+
+    def _weight_format(self) -> Format | None:
+        if self.bits is None:
+            if self.formats:
+                raise InputError("formats need fixed-point arithmetic; give bits too")
+            return None
+        bits = check_integer("bits", self.bits, 2, MAX_BITS)
+        return resolve_formats(self.formats, {"weight": lambda width: Format(width or bits)})["weight"]
+
+    def _limit(self, neurons: int, weight: Format | None) -> int | None:
+        if self.limit != "auto":
+            if self.rule != "clipped":
+                raise InputError('limit belongs to rule="clipped"')
+            return check_integer("limit", self.limit, 1, 1 << 30)
+        if self.rule != "clipped":
+            return None
+        best = round(_LIMIT_PER_ROOT * math.sqrt(neurons))
+        return max(1, min(best, int(weight.high * weight.step)) if weight else best)
+
+    def _learn(self, machine: Machine, patterns: Array) -> None:
+        (saturated,) = machine.learn(patterns)
+        if machine.config.limit is None and saturated.any():
+            warnings.warn(
+                f"{np.count_nonzero(saturated)} patterns overflowed weights of {machine.config.weight}; "
+                'use more bits, or rule="clipped"',
+                SaturationWarning,
+                stacklevel=3,
+            )
+
+    def _encode(self, cues: Array) -> Array:
+        check_ternary(cues, "cues", allow_zero=True)
+        return cues.astype(np.int64, copy=False)
+
+    def _decode(self, states: Array) -> Array:
+        return states.astype(np.int64, copy=False)
+
+    def _table_cues(self, values: Array) -> Array:
+        return np.sign(values)
+
+
+def _with_weight(config: MatrixConfig, weight: Format | None) -> MatrixConfig:
+    state = TERNARY if weight else None
+    return dataclasses.replace(config, weight=weight, input=state, output=state, target=state)
+
+
+def _scaled(config: MatrixConfig, weight: Format | None, weights: Array) -> tuple[float, MatrixMachine]:
+    config = _with_weight(config, weight)
+    if weight is None:
+        return 1.0, machine_for(config, weights)
+    full_scale = best_full_scale(weights, weight.high)
+    scale = full_scale / (weight.high * weight.step)
+    return scale, machine_for(config, np.clip(weights, -full_scale, full_scale) / scale)

@@ -1,0 +1,230 @@
+"""One matrix-vector machine for the linear associator and both Hopfield networks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..casts import SATURATE
+from ..errors import InputError, check_integer
+from ..jit import in_parallel
+from ..machine import Array, Arrays, Machine
+from ..numbers import Format
+from . import kernels
+from .config import DEFAULT_SWEEPS, MAX_SWEEPS, MatrixConfig
+
+_VECTOR = 64  # columns are padded to this many weights, so that loops over them have no scalar tail
+_EXACT_FLOAT_BITS = 53
+_ROWS_FOR_BLAS = 8
+
+
+class MatrixMachine(Machine):
+    """`recall(keys)` answers outputs, and with feedback also the sweeps made and whether the last changed nothing.
+
+    `learn(keys, targets)`, or `learn(patterns)` with feedback, answers whether a weight hit its limit.
+    An address holds `config.chunk` neighbouring weights of one row.
+    """
+
+    config_type = MatrixConfig
+    config: MatrixConfig
+    _code_type: Any = np.int64
+
+    def __init__(self, config: MatrixConfig) -> None:
+        super().__init__(config)
+        if bool(config.formats) != (self._code_type is np.int64):
+            raise InputError("this machine's arithmetic does not match its formats")
+        weight_type, sum_type, amount_type = self._types()
+        self._like_sums, self._like_amounts = np.empty(0, sum_type), np.empty(0, amount_type)
+        padding = -config.outputs % _VECTOR if config.outputs > _VECTOR // 4 else 0
+        self._columns = np.zeros((config.columns, config.outputs + padding), weight_type)
+        self._set_dynamics(DEFAULT_SWEEPS)
+
+    def _types(self) -> tuple[Any, Any, Any]:
+        """For weights, for whole sums, and for the sum of `kernels.PASS` products."""
+        narrow = self.config.formats["weight"].width <= 8 and self.config.formats["input"].width <= 4
+        return (np.int8, np.int32, np.int16) if narrow else (np.int32, np.int64, np.int64)
+
+    def _set_dynamics(self, max_sweeps: int) -> None:
+        config = self.config
+        self._dynamics = np.array(
+            [
+                max_sweeps,
+                config.update == "asynchronous",
+                config.activation == "sign",
+                config.one("output") if config.feeds_back else 0,
+                config.output_shift,
+                config.output.rounding_mode if config.output else 0,
+                not config.formats,
+            ]
+        )
+
+    @property
+    def weights(self) -> Array:
+        """A view of the stored codes, a row an output, with any bias as the last column."""
+        return self._columns[:, : self.config.outputs].T
+
+    @property
+    def weight_values(self) -> Array:
+        return self.formats["weight"].decode(self.weights)
+
+    @property
+    def formats(self) -> Mapping[str, Format]:
+        """Only the quantities that a user can set apart from the others."""
+        config, formats = self.config, self.config.formats
+        if config.feeds_back:
+            names = ["weight"] + ["input"] * (config.activation == "clip")
+        else:
+            names = (
+                ["weight", "input"]
+                + ["output"] * (config.activation == "linear")
+                + ["target"] * config.learns
+            )
+        return {name: formats[name] for name in names if name in formats}
+
+    @property
+    def state_words(self) -> int:
+        return self.config.outputs * self.config.chunks_per_row
+
+    def learn(self, keys: Array, targets: Array | None = None) -> Arrays:  # type: ignore[override]
+        config = self.config
+        if not config.learns:
+            return super().learn()
+        keys = np.ascontiguousarray(keys, self._code_type)
+        wide = config.target is not None and config.target.width > 4
+        padded = np.zeros((len(keys), self._columns.shape[1]), np.int64 if wide else self._like_amounts.dtype)
+        padded[:, : config.outputs] = keys if targets is None else targets
+        saturated = np.zeros(len(keys), np.int64)
+        self._hebb(keys, padded, saturated)
+        return (saturated,)
+
+    def _hebb(self, keys: Array, targets: Array, saturated: Array) -> None:
+        config, weight = self.config, self.config.formats["weight"]
+        bounds = np.array(config.weight_range, targets.dtype)
+        overflow = weight.overflow_mode if config.limit is None else SATURATE
+        arithmetic = config.step_shift, weight.rounding_mode, overflow
+        kernels.hebb(self._columns, keys, targets, saturated, bounds, *arithmetic, config.feeds_back)
+
+    def recall(self, keys: Array) -> Arrays:  # type: ignore[override]
+        keys = np.ascontiguousarray(keys, self._code_type)
+        if self.config.update == "once":
+            return (self._activate(self._sums(keys)),)
+        rows = len(keys)
+        answers = np.empty(keys.shape, keys.dtype), np.empty(rows, np.int64), np.empty(rows, np.int64)
+        shared = self._like_sums, self._like_amounts, self._dynamics
+        if rows == 1:
+            kernels.settle(self._columns, keys, *answers, *shared)
+            return answers
+
+        def settle(part: slice) -> None:
+            states, sweeps, settled = (answer[part] for answer in answers)
+            kernels.settle(self._columns, keys[part], states, sweeps, settled, *shared)
+
+        in_parallel(settle, rows, self._columns.size // kernels.PASS)
+        return answers
+
+    def _sums(self, keys: Array) -> Array:
+        config = self.config
+        one = config.one("input") if config.bias else 0
+        if len(keys) >= _ROWS_FOR_BLAS and (not config.formats or config.sum_bits <= _EXACT_FLOAT_BITS):
+            weights = self.weights.T.astype(np.float64, copy=False)
+            sums = keys.astype(np.float64, copy=False) @ weights[: config.inputs]
+            return (sums + one * weights[-1] if config.bias else sums).astype(self._code_type, copy=False)
+        sums = np.empty((len(keys), self._columns.shape[1]), self._like_sums.dtype)
+        in_parallel(
+            lambda part: kernels.multiply(self._columns, keys[part], one, sums[part], self._like_amounts),
+            len(keys),
+            self._columns.size,
+        )
+        return sums[:, : config.outputs].astype(self._code_type, copy=False)
+
+    def _activate(self, sums: Array) -> Array:
+        if self.config.activation == "linear":
+            return self._narrow(sums)
+        return np.sign(sums) * self.config.one("output")
+
+    def _narrow(self, sums: Array) -> Array:
+        output = self.config.formats["output"]
+        return output.cast(sums, output.fraction + self.config.output_shift)
+
+    def _cells(self, addresses: Array) -> tuple[Array, Array, Array]:
+        """The row and column of each weight at these addresses, and whether it exists."""
+        rows, chunks = np.divmod(np.asarray(addresses)[:, None], self.config.chunks_per_row)
+        columns = chunks * self.config.chunk + np.arange(self.config.chunk)
+        return np.broadcast_to(rows, columns.shape), columns, columns < self.config.columns
+
+    def read(self, addresses: Array) -> Arrays:
+        rows, columns, exists = self._cells(addresses)
+        return (np.where(exists, self.weights[rows, columns * exists], 0).astype(np.int64),)
+
+    def write(self, addresses: Array, weights: Array) -> Arrays:  # type: ignore[override]
+        rows, columns, exists = self._cells(addresses)
+        self.weights[rows[exists], columns[exists]] = np.asarray(weights)[exists]
+        return ()
+
+    def clear(self) -> None:
+        self._columns[:] = 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"max_sweeps": int(self._dynamics[0])} if self.config.feeds_back else {}
+
+    def configure(self, **settings: Any) -> None:
+        if not self.config.feeds_back:
+            return super().configure(**settings)
+        self._set_dynamics(check_integer("max_sweeps", settings["max_sweeps"], 1, MAX_SWEEPS))
+
+    def state(self) -> dict[str, Array]:
+        return {"weights": self.weights}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        low, high = self._weight_range()
+        if not low <= state["weights"].min() <= state["weights"].max() <= high:
+            raise InputError(f"a weight lies outside {low:g} to {high:g}")
+        self.weights[:] = state["weights"]
+
+    def _weight_range(self) -> tuple[float, float]:
+        return self.config.weight_range
+
+
+class FloatMatrixMachine(MatrixMachine):
+    """The same loops on floats."""
+
+    _code_type = np.float64
+
+    def _types(self) -> tuple[Any, Any, Any]:
+        return np.float64, np.float64, np.float64
+
+    @property
+    def weight_values(self) -> Array:
+        return self.weights.copy()
+
+    @property
+    def state_words(self) -> int:
+        return 0
+
+    def _hebb(self, keys: Array, targets: Array, saturated: Array) -> None:
+        if self.config.limit is not None:
+            bounds = np.array(self._weight_range(), np.float64)
+            kernels.hebb(
+                self._columns, keys, targets, saturated, bounds, 0, 0, SATURATE, self.config.feeds_back
+            )
+            return
+        steps = keys.T @ targets
+        if self.config.feeds_back:
+            np.fill_diagonal(steps, 0)
+        self._columns[: self.config.inputs] += steps
+
+    def _narrow(self, sums: Array) -> Array:
+        return sums
+
+    def _weight_range(self) -> tuple[float, float]:
+        limit = self.config.limit or float(np.finfo(np.float64).max)
+        return -limit, limit
+
+
+def machine_for(config: MatrixConfig, weights: Array | None = None) -> MatrixMachine:
+    """A machine that holds the codes nearest to these values, or is empty."""
+    machine = (MatrixMachine if config.formats else FloatMatrixMachine)(config)
+    if weights is not None:
+        machine.restore({"weights": config.weight.encode(weights) if config.weight else weights})
+    return machine
