@@ -38,6 +38,7 @@ class RamUse:
     width: int
     copies: int = 1
     weights: bool = True
+    writable: bool = True
 
     @property
     def bits(self) -> int:

@@ -1,4 +1,4 @@
-"""The command line. A command parses, calls one library function and prints; heavy imports wait until then."""
+"""The command line. A command parses, then imports and calls the library, then prints."""
 
 import os
 import sys

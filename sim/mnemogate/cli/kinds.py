@@ -39,7 +39,7 @@ class _Value(click.ParamType):
 
 
 def per_kind(function: Callable[..., None]) -> click.Group:
-    """Make `function` a command for each KIND. It gets `memory`: untrained, with the options as parameters."""
+    """Make `function` a command for each KIND. It gets an untrained `memory`, made from the options."""
     template = click.command()(config_option(function))
 
     class Kinds(click.Group):
@@ -119,5 +119,5 @@ def _option(parameter: inspect.Parameter, docstring: str, may_be_seed: bool) -> 
 
 def _documentation(name: str, docstring: str) -> str:
     """A parameter's entry in a NumPy-style docstring."""
-    entry = re.search(rf"^(?:\w+, )*{name}(?:, \w+)*(?: ?:.*)?\n((?: {{4}}.*\n?)+)", docstring, re.MULTILINE)
+    entry = re.search(rf"^(?:\w+, )*{name}(?:, \w+)*(?: ?: ?|$)(.*(?:\n {{4}}.*)*)", docstring, re.MULTILINE)
     return " ".join(entry[1].split()) if entry else ""

@@ -1,0 +1,43 @@
+# Every target sets up what it needs, inside this folder.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/path:$(PATH)
+# The tests run on every core already.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: demo test test-slow lint bench setup simulators browser
+
+demo: setup
+	.venv/bin/mnemogate demo -o out/demo
+
+test: setup .venv/dev browser
+	$(ONE_THREAD) .venv/bin/pytest -n auto --dist worksteal
+
+test-slow: setup .venv/dev
+	$(ONE_THREAD) .venv/bin/pytest -n auto -m slow
+
+lint: .venv/dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: setup .venv/dev
+	.venv/bin/mnemogate bench
+
+setup: .venv/installed simulators
+
+simulators:
+	@sh scripts/install-tools.sh simulators
+
+browser:
+	@sh scripts/install-tools.sh browser
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mnemogate needs Python 3.11 or later: make PYTHON=python3.12")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev: .venv/installed
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,123 @@
+"""The main job: from a table to a verified export and its report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from mnemogate.hw.design import Design, design_for
+from mnemogate.hw.export import DEFAULT_NAME, check_name, export
+from mnemogate.hw.protocol import Verb
+from mnemogate.hw.vectors import make_vectors
+from mnemogate.model.memory import Memory, Score
+from mnemogate.model.output import OutputDirectory
+from mnemogate.model.storage import PathLike
+from mnemogate.model.tables import TableSource, read_table
+from mnemogate.sim import tools
+from mnemogate.sim.simulation import count_cycles
+from mnemogate.sim.verification import Verification, best_simulator, verify, verify_export
+
+from .accuracy import Accuracy, compare_with_float, sample
+from .job_report import job_page
+
+# Amaranth's simulator runs about a thousand clocks a second, so it gets a short check.
+_SHORT_CHECK_CYCLES = 3_000
+_SHORT_CHECK_WORDS = 300
+
+
+@dataclass(frozen=True)
+class Job:
+    """`memory` learned every row, and is what was exported. `accuracy` is of twins that learned only some."""
+
+    memory: Memory
+    design: Design
+    rows: int
+    accuracy: Accuracy
+    learned_scores: list[Score]
+    cycles: dict[Verb, float]
+    verification: Verification
+    directory: Path
+
+    def facts(self) -> dict[str, str]:
+        main = {who: scores[0] for who, scores in self.accuracy.scores.items()}
+        name = next(iter(main.values())).name
+        return {
+            name: ", ".join(f"{score.value:.4g} {who}" for who, score in main.items())
+            + f" ({self.accuracy.where})",
+            "RAM": f"{self.design.ram_bits:,} bits",
+            "simulated clocks": ", ".join(
+                f"{count:.4g} a {verb.name.lower()}" for verb, count in self.cycles.items()
+            ),
+            "verification": str(self.verification),
+            "report": str(self.directory / "report.html"),
+        }
+
+    def figures(self) -> dict[str, Any]:
+        scores = self.accuracy.scores
+        return {
+            "directory": str(self.directory),
+            "memory": self.memory.describe(),
+            "held_out": self.accuracy.is_held_out,
+            "scores": {who: {score.name: score.value for score in each} for who, each in scores.items()},
+            "ram_bits": self.design.ram_bits,
+            **{f"cycles_per_{verb.name.lower()}": count for verb, count in self.cycles.items()},
+            "verification": asdict(self.verification) | {"passed": self.verification.passed},
+        }
+
+
+def run_job(
+    untrained: Memory,
+    data: TableSource,
+    directory: PathLike,
+    *,
+    targets: Sequence[str] = (),
+    name: str = DEFAULT_NAME,
+    lanes: int | None = None,
+    frozen: bool = False,
+    bus: str = "stream",
+    simulator: str | None = None,
+    title: str | None = None,
+    progress: Callable[[str], None] = lambda message: None,
+) -> Job:
+    """Fit, export, verify and report. A mismatch is reported, not raised: see `Job.verification`."""
+    check_name(name)
+    output = OutputDirectory(directory)
+    output.check(["report.html", "model.npz"])
+    table = read_table(data)
+    progress(f"Learning {len(table):,} rows")
+    memory = clone(untrained).fit_table(table, targets)
+    design = design_for(memory, lanes=lanes, frozen=frozen)
+    progress("Comparing fixed point with float")
+    accuracy = compare_with_float(untrained, table, targets)
+    learned_scores = memory.assess(sample(table))
+
+    progress("Writing Verilog")
+    export(memory, output.path, name=name, lanes=lanes, frozen=frozen, bus=bus)
+    if (simulator or best_simulator()) == "amaranth":
+        progress(
+            ("" if simulator else "No Icarus or Verilator found. ") + "Verifying on Amaranth's own simulator"
+        )
+        verification = _short_check(design)
+    else:
+        progress("Verifying the Verilog")
+        verification = verify_export(output.path, simulator=simulator)
+    cycles = count_cycles(
+        design, requests=500 if tools.has_verilator() else _affordable_requests(design) // 4
+    )
+
+    job = Job(memory, design, len(table), accuracy, learned_scores, cycles, verification, output.path)
+    source = Path(data).name if isinstance(data, str | Path) else "a table"
+    output.write(job_page(job, title or f"{type(memory).__name__} on {source}").files())
+    return job
+
+
+def _short_check(design: Design) -> Verification:
+    vectors = make_vectors(design, _affordable_requests(design), most_words=_SHORT_CHECK_WORDS)
+    return verify(design, simulator="amaranth", vectors=vectors)
+
+
+def _affordable_requests(design: Design) -> int:
+    slowest = max(timing.interval for timing in design.timing().values())
+    return min(max(int(_SHORT_CHECK_CYCLES / slowest), 8), 600)
