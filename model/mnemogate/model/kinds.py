@@ -27,6 +27,7 @@ MACHINES = {
     "FloatCmacMachine": "cmac",
     "BcpnnMachine": "bcpnn",
     "FloatBcpnnMachine": "bcpnn",
+    "FrozenBcpnnMachine": "bcpnn",
     "PrunedMachine": "bcpnn",
     "FloatPrunedMachine": "bcpnn",
     "MatrixMachine": "matrix",

@@ -1,0 +1,129 @@
+"""Fixed-point synapses in groups, and their state words.
+
+Addresses run over one *plane* for each target hypercolumn. A plane has N words for the groups that lead
+to it, by source unit, and then `config.widest` words for its own units. Registers follow the last plane.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..machine import Array, Arrays
+from ..numbers import Format
+from .config import BcpnnConfig
+from .slots import list_excess
+from .sweeps import SweepMachine
+from .weights import Weights
+
+
+def plane_words(config: BcpnnConfig) -> int:
+    return config.size + config.widest
+
+
+def as_weights(config: BcpnnConfig, biases: Array, codes: Array, targets: Array, defaults: Array) -> Weights:
+    """Weight codes in groups, as recall reads them. Dense `codes` get zeros inside each hypercolumn."""
+    if not config.sparse:
+        for first, end in zip(config.offsets.tolist(), config.offsets[1:].tolist(), strict=False):
+            codes[first:end, first:end] = 0
+        return Weights.dense(biases, codes)
+    units, excess = list_excess(codes, targets, defaults, config.offsets)
+    defaults = defaults.copy()
+    defaults[np.arange(config.size), config.owners] = 0
+    starts = np.arange(config.size + 1) * config.columns
+    return Weights.sparse(biases, defaults, starts, units.ravel(), excess.ravel())
+
+
+class GroupMachine(SweepMachine):
+    """What the learning and the frozen machine share: the shape of their state.
+
+    A state word is a group's `values`, then if sparse its `targets` and its `spare` value, then a `scalar`
+    for a unit or a register. Parts that an address does not have read as zero, and ignore writes.
+    """
+
+    config_type = BcpnnConfig
+
+    def __init__(self, config: BcpnnConfig, value: Format, unit: Format, register_bits: list[int]) -> None:
+        super().__init__(config)
+        self.value_format, self.unit_format, self.register_bits = value, unit, register_bits
+        self._register_highs = (1 << np.array(register_bits, np.int64)) - 1
+        self.clear()
+
+    def clear(self) -> None:
+        config, kind = self.config, np.int16 if self.value_format.signed else np.uint16
+        sparse_rows = config.size if config.sparse else 0
+        self.values = np.zeros((config.size, config.columns), kind)
+        self.targets = np.zeros((sparse_rows, config.columns), np.uint16)
+        self.spares = np.zeros((sparse_rows, config.hypercolumns), kind)
+        self.units = np.zeros(config.size, np.int64)
+        self.registers = np.zeros(len(self.register_bits), np.int64)
+        self._changed()
+
+    @property
+    def state_words(self) -> int:
+        return self.config.hypercolumns * plane_words(self.config) + len(self.registers)
+
+    def read(self, addresses: Array) -> Arrays:
+        (words, rows, planes), (cell_words, slots, cells), units, registers = self._locate(addresses)
+        values, targets = np.zeros((2, len(addresses), self.config.group_size), np.int64)
+        spares, scalars = np.zeros((2, len(addresses)), np.int64)
+        values[cell_words, slots] = self.values[cells]
+        scalars[units[0]], scalars[registers[0]] = self.units[units[1]], self.registers[registers[1]]
+        if not self.config.sparse:
+            return values, scalars
+        targets[cell_words, slots], spares[words] = self.targets[cells], self.spares[rows, planes]
+        return values, targets, spares, scalars
+
+    def write(self, addresses: Array, *words: Any) -> Arrays:
+        # NumPy leaves open which of two assignments to one element wins, so keep only the last.
+        addresses, from_end = np.unique(np.asarray(addresses)[::-1], return_index=True)
+        values, *sparse, scalars = (np.asarray(field)[::-1][from_end] for field in words)
+        (groups, rows, planes), (cell_words, slots, cells), units, registers = self._locate(addresses)
+        self.values[cells] = values[cell_words, slots]
+        self.units[units[1]] = scalars[units[0]] & self.unit_format.high
+        self.registers[registers[1]] = scalars[registers[0]] & self._register_highs[registers[1]]
+        if self.config.sparse:
+            self.targets[cells], self.spares[rows, planes] = sparse[0][cell_words, slots], sparse[1][groups]
+        self._changed()
+        return ()
+
+    def _locate(self, addresses: Array) -> tuple:
+        """Which of the words are groups, cells of groups, units and registers, and where each is kept."""
+        config, addresses = self.config, np.asarray(addresses, np.int64)
+        planes, rows = np.divmod(addresses, plane_words(config))
+        first_register = config.hypercolumns * plane_words(config)
+        is_register = addresses >= first_register
+        planes[is_register] = 0
+        groups = np.flatnonzero(~is_register & (rows < config.size))
+        widths = np.diff(config.group_starts)[planes[groups]]
+        positions, slots = np.nonzero(np.arange(config.group_size) < widths[:, None])
+        words = groups[positions]
+        cells = rows[words], config.group_starts[planes[words]] + slots
+        units = config.offsets[planes] + rows - config.size
+        is_unit = ~is_register & (rows >= config.size) & (units < config.offsets[planes + 1])
+        return (
+            (groups, rows[groups], planes[groups]),
+            (words, slots, cells),
+            (is_unit, units[is_unit]),
+            (is_register, addresses[is_register] - first_register),
+        )
+
+    def state(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in ("values", "targets", "spares", "units", "registers")}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        value_range = self.value_format.low, self.value_format.high
+        ranges = {
+            "values": value_range,
+            "targets": (0, (1 << self.config.target_bits) - 1),
+            "spares": value_range,
+            "units": (0, self.unit_format.high),
+            "registers": (0, self._register_highs),
+        }
+        for name, (low, high) in ranges.items():
+            if (state[name] < low).any() or (state[name] > high).any():
+                raise InputError(f"damaged: {name} holds codes outside its format")
+        for name, array in state.items():
+            setattr(self, name, np.ascontiguousarray(array))
+        self._changed()

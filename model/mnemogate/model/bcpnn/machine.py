@@ -1,0 +1,183 @@
+"""The bit-accurate machines: one that learns, and its frozen form, which holds only weights."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..machine import Array, Arrays
+from ..memory import Usage
+from ..numbers import Format
+from . import reference
+from .config import CLOCK_FRACTION, OCTAVE, BcpnnConfig
+from .groups import GroupMachine, as_weights
+from .traces import (
+    CLOCK,
+    CLOCK_START,
+    EVENTS,
+    NOISE,
+    PATTERNS,
+    REGISTER_BITS,
+    RESCALES,
+    TOTAL,
+    learn_patterns,
+    learning_rule,
+    to_fine,
+    weigh,
+    weighing_rule,
+)
+from .weights import Weights
+
+_REGISTER_HIGH = (1 << REGISTER_BITS) - 1
+
+
+class FrozenBcpnnMachine(GroupMachine):
+    """Recalls only. Its values are weights, its spares the groups' defaults, and its units' words biases."""
+
+    def __init__(self, config: BcpnnConfig) -> None:
+        if config.weight is None:
+            raise InputError("a fixed-point machine needs formats")
+        super().__init__(config, config.weight, config.bias, [])
+
+    def _derive_weights(self) -> Weights:
+        return as_weights(self.config, self.units, self.values.copy(), self.targets, self.spares)
+
+    def log_priors(self) -> Array:
+        biases = super().log_priors()
+        return biases - np.logaddexp.reduceat(biases, self.config.offsets[:-1])[self.config.owners]
+
+    def frozen(self) -> Self:
+        return self.copy()
+
+
+class BcpnnMachine(GroupMachine):
+    """Learns and recalls. Its values are pair traces, and its spares the traces that groups have lost."""
+
+    def __init__(self, config: BcpnnConfig) -> None:
+        if config.trace is None or config.unit is None:
+            raise InputError("a fixed-point machine needs formats")
+        register_bits = [config.unit.width, config.clock_bits, REGISTER_BITS, REGISTER_BITS, REGISTER_BITS]
+        super().__init__(config, config.trace, config.unit, register_bits)
+        self._learning_rule, self._weighing_rule = learning_rule(config), weighing_rule(config)
+
+    @property
+    def formats(self) -> Mapping[str, Format]:
+        return {"trace": self.config.trace, "unit": self.config.unit, "weight": self.config.weight}
+
+    def clear(self) -> None:
+        super().clear()
+        self.registers[[CLOCK, NOISE]] = CLOCK_START, self.config.seed
+        self.events = np.zeros(len(EVENTS), np.int64)
+
+    def learn(self, *fields: Any) -> Arrays:
+        patterns = np.ascontiguousarray(fields[0], np.int64)
+        arrays = self.values, self.targets, self.spares, self.units, self.registers, self.events
+        self._changed()
+        while len(patterns):
+            learned, is_full = learn_patterns(arrays, self._learning_rule, patterns)
+            patterns = patterns[learned:]
+            if is_full:
+                self._rescale()
+        return ()
+
+    def _rescale(self) -> None:
+        """Divide every count by the same power of two. Those that fall below the smallest become empty."""
+        config, registers = self.config, self.registers
+        pair_drop, unit_drop = config.drop << config.trace.fraction, config.drop << config.unit.fraction
+        for traces in (self.values, self.spares):
+            np.maximum(traces, pair_drop, out=traces)
+            traces -= pair_drop
+        self.units -= np.minimum(self.units, unit_drop)
+        registers[TOTAL] -= unit_drop
+        clock = registers[CLOCK] - (config.drop << CLOCK_FRACTION)
+        registers[CLOCK] = max(clock, CLOCK_START)
+        registers[RESCALES] = min(registers[RESCALES] + 1, _REGISTER_HIGH)
+
+    def _weigh(self) -> tuple[Array, Array, Array, int]:
+        """Biases, the slots' weights, the groups' defaults, and how many weights overflowed."""
+        config = self.config
+        weights, defaults = np.empty(self.values.shape, np.int16), np.empty(self.spares.shape, np.int16)
+        units = to_fine(self.units, config.unit, config)
+        total = to_fine(int(self.registers[TOTAL]), config.unit, config)
+        increment = int(self.registers[CLOCK]) >> (CLOCK_FRACTION - config.fine)
+        store = self.values, self.targets, self.spares
+        overflows = weigh(store, units, total, increment, self._weighing_rule, weights, defaults)
+        return units >> (config.fine - config.weight.fraction), weights, defaults, overflows
+
+    def _derive_weights(self) -> Weights:
+        biases, weights, defaults, _ = self._weigh()
+        return as_weights(self.config, biases, weights, self.targets, defaults)
+
+    def log_priors(self) -> Array:
+        return self.config.unit.decode(self.units - self.registers[TOTAL]) * OCTAVE
+
+    def frozen(self) -> FrozenBcpnnMachine:
+        """A recall-only machine that gives the same answers."""
+        frozen = FrozenBcpnnMachine(self.config)
+        units, values, spares, _ = self._weigh()
+        changes = {"values": values, "targets": self.targets.copy(), "spares": spares, "units": units}
+        frozen.restore(frozen.state() | changes)
+        frozen.configure(**self.settings)
+        return frozen
+
+    def status(self) -> dict[str, Any]:
+        counters = {"patterns": int(self.registers[PATTERNS]), "rescales": int(self.registers[RESCALES])}
+        return self.settings | counters | dict(zip(EVENTS, self.events.tolist(), strict=True))
+
+    def profile(self) -> dict[str, Usage]:
+        config, (_, weights, _, overflows), events = self.config, self._weigh(), self.events.tolist()
+        units = np.append(self.units, self.registers[TOTAL])
+        return {
+            "trace": Usage(*_span(self.values, config.trace), *events[0:2]),
+            "unit": Usage(*_span(units, config.unit), *events[2:4]),
+            "weight": Usage(*_span(weights, config.weight), overflows),
+        }
+
+    def state(self) -> dict[str, Array]:
+        return super().state() | {"events": self.events}
+
+    def as_float(self, config: BcpnnConfig) -> reference.FloatBcpnnMachine:
+        """The same counts in a float machine with this configuration, which has the same sizes."""
+
+        def counts(codes: Any, format: Format) -> Array:
+            return np.where(codes > 0, np.exp2(format.decode(codes) - 1), 0)
+
+        trace, unit, machine = self.config.trace, self.config.unit, reference.FloatBcpnnMachine(config)
+        increment = 2.0 ** (self.registers[CLOCK] / 2**CLOCK_FRACTION - 1)
+        scalars = [counts(self.registers[TOTAL], unit), increment, self.registers[PATTERNS], self.events[-1]]
+        machine.restore(
+            {
+                "pairs": counts(self.values, trace),
+                "targets": self.targets.copy(),
+                "lost": counts(self.spares, trace),
+                "units": counts(self.units, unit),
+                "scalars": np.array(scalars, np.float64),
+            }
+        )
+        return machine
+
+    @classmethod
+    def from_float(cls, source: reference.FloatBcpnnMachine, config: BcpnnConfig) -> Self:
+        """The nearest traces to a float machine's counts, scaled down if their total is over the ceiling."""
+        machine = cls(config)
+        total, increment, patterns, evictions = source.scalars
+        excess = max(np.floor(np.log2(max(total, 1))) + 2 - config.ceiling, 0)
+
+        def codes(counts: Any, format: Any) -> Array:
+            with np.errstate(divide="ignore"):
+                return format.encode(np.log2(counts) + 1 - excess)
+
+        machine.values[:], machine.spares[:] = (
+            codes(source.pairs, config.trace),
+            codes(source.lost, config.trace),
+        )
+        machine.targets[:], machine.units[:] = source.targets, codes(source.units, config.unit)
+        clock = codes(increment, Format(config.clock_bits, CLOCK_FRACTION, signed=False))
+        machine.registers[[TOTAL, CLOCK]] = codes(total, config.unit), max(int(clock), CLOCK_START)
+        machine.registers[PATTERNS], machine.events[-1] = min(patterns, _REGISTER_HIGH), evictions
+        return machine
+
+
+def _span(codes: Array, format: Format) -> tuple[float, float]:
+    return float(codes.min()) * format.step, float(codes.max()) * format.step

@@ -1,0 +1,174 @@
+"""The float reference: traces are plain counts, and weights are in nats.
+
+Forgetting would multiply every trace by 1 - alpha for each pattern. Dividing the *increment* by that
+instead leaves all ratios the same, and touches only the co-active pairs.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..jit import inline, kernel
+from ..machine import Array, Arrays
+from .config import CHURN, BcpnnConfig
+from .slots import weakest_slot
+from .sweeps import SweepMachine
+from .weights import Weights
+
+LAMBDA = 0.001  #: the thesis's background activity
+TOTAL, INCREMENT, PATTERNS, EVICTIONS = range(4)
+_UNSEEN = 0.5  # the count of a unit that was never active
+_LARGEST_INCREMENT, _RESCALE = 2.0**100, 2.0**-78
+
+
+@inline
+def _count_in_group(
+    pairs: Array, targets: Array, row: int, group: tuple[int, int], unit: int, increment: float, evict: bool
+) -> float:
+    """Count one co-activation in a group of slots, and return the count that the group loses."""
+    for slot in range(group[0], group[1]):
+        if targets[row, slot] == unit and pairs[row, slot] > 0:
+            pairs[row, slot] += increment
+            return 0.0
+    slot = weakest_slot(pairs, row, group[0], group[1])
+    evicted = pairs[row, slot]
+    if evicted > 0 and not evict:
+        return increment
+    pairs[row, slot], targets[row, slot] = increment, unit
+    return evicted
+
+
+@kernel
+def _count(arrays: tuple, offsets: Array, starts: Array, alpha: float, evict: bool, patterns: Array) -> int:
+    """Learn patterns until the traces need rescaling, and return how many that was."""
+    pairs, targets, lost, units, scalars = arrays
+    for n, pattern in enumerate(patterns):
+        if scalars[INCREMENT] > _LARGEST_INCREMENT:
+            return n
+        increment = scalars[INCREMENT]
+        for k in range(len(pattern)):
+            row = offsets[k] + pattern[k]
+            units[row] += increment
+            if targets.size == 0:
+                for h in range(len(pattern)):
+                    pairs[row, np.uint64(starts[h] + pattern[h])] += increment
+                continue
+            for h in range(len(pattern)):
+                group = starts[h], starts[h + 1]
+                loss = _count_in_group(pairs, targets, row, group, pattern[h], increment, evict)
+                lost[row, h] += loss
+                scalars[EVICTIONS] += loss > 0
+        scalars[TOTAL] += increment
+        scalars[INCREMENT] /= 1 - alpha
+        scalars[PATTERNS] += 1
+    return len(patterns)
+
+
+def probabilities(config: BcpnnConfig, counts: Array, total: float, patterns: float, order: int) -> Array:
+    """P_i (`order` 1) or P_ij (`order` 2) from counts. With no weight floor, these are the thesis's."""
+    frequency = counts / max(total, 1)
+    if config.weight_floor is not None:
+        return np.maximum(frequency, _UNSEEN / max(total, 1)) if order == 1 else frequency
+    if not config.forgetting:
+        return np.maximum(frequency, (patterns + 1) ** -float(order))
+    start = (1 - config.forgetting) ** patterns  # what is left of the initial value
+    background = LAMBDA**order
+    return (1 - start) * ((1 - background) * frequency + background) + start / config.size**order
+
+
+class FloatBcpnnMachine(SweepMachine):
+    """`pairs` has a row for each unit: all N counts, or its slots, whose units are in `targets`."""
+
+    config_type = BcpnnConfig
+    state_words = 0
+
+    def __init__(self, config: BcpnnConfig) -> None:
+        if config.weight is not None:
+            raise InputError("a float machine takes no formats")
+        super().__init__(config)
+        self.clear()
+
+    def clear(self) -> None:
+        config = self.config
+        sparse_rows = config.size if config.sparse else 0
+        self.pairs = np.zeros((config.size, config.columns))
+        self.targets = np.zeros((sparse_rows, config.columns), np.uint16)
+        self.lost = np.zeros((sparse_rows, config.hypercolumns))
+        self.units = np.zeros(config.size)
+        self.scalars = np.array([0.0, 1.0, 0.0, 0.0])
+        self._changed()
+
+    def learn(self, *fields: Any) -> Arrays:
+        config, patterns = self.config, np.ascontiguousarray(fields[0], np.int64)
+        arrays = self.pairs, self.targets, self.lost, self.units, self.scalars
+        rule = config.offsets, config.group_starts, float(config.forgetting), config.eviction
+        self._changed()
+        while len(patterns := patterns[_count(arrays, *rule, patterns) :]):
+            for traces in (self.pairs, self.lost, self.units, self.scalars[: INCREMENT + 1]):
+                traces *= _RESCALE
+        return ()
+
+    def _derive_weights(self) -> Weights:
+        config = self.config
+        history = self.scalars[TOTAL], self.scalars[PATTERNS]
+        floor = -np.inf if config.weight_floor is None else config.weight_floor
+        with np.errstate(divide="ignore"):
+            biases = np.log(probabilities(config, self.units, *history, order=1))
+            weights = np.log(probabilities(config, self.pairs, *history, order=2))
+            weights -= biases[:, None]
+            if config.sparse:
+                return self._sparse_weights(weights, biases, floor)
+        weights -= biases
+        np.maximum(weights, floor, out=weights)
+        weights[config.owners[:, None] == config.owners] = 0
+        return Weights.dense(biases, weights)
+
+    def _sparse_weights(self, conditionals: Array, biases: Array, floor: float) -> Weights:
+        config = self.config
+        targets = self.targets + np.repeat(config.offsets[:-1], config.slots).astype(np.int32)
+        defaults = self._default_weights(max(floor, 2 * np.log(LAMBDA)) if np.isinf(floor) else floor)
+        bases = np.repeat(defaults, config.slots, axis=1)
+        weights = np.maximum(
+            conditionals - biases[targets], floor if config.default_weight == "zero" else bases
+        )
+        inside = config.owners[:, None] == np.arange(config.hypercolumns)
+        excess = np.where((self.pairs > 0) & ~np.repeat(inside, config.slots, axis=1), weights - bases, 0)
+        defaults[inside] = 0
+        starts = np.arange(config.size + 1) * config.columns
+        return Weights.sparse(biases, defaults, starts, targets.ravel(), excess.ravel())
+
+    def _default_weights(self, floor: float) -> Array:
+        """The weight of an absent synapse, for each group."""
+        config = self.config
+        if config.default_weight != "lost":
+            return np.full(self.lost.shape, floor if config.default_weight == "floor" else 0.0)
+        lost_each = self.lost / config.absent_units
+        expected = lost_each * config.units / np.maximum(self.units, _UNSEEN)[:, None]
+        churned = np.minimum(lost_each / (CHURN * self.scalars[INCREMENT]), 1)
+        return np.maximum(np.log(np.maximum(expected, churned)), floor)
+
+    def status(self) -> dict[str, Any]:
+        counters = {"patterns": int(self.scalars[PATTERNS]), "evictions": int(self.scalars[EVICTIONS])}
+        return self.settings | counters
+
+    def read(self, addresses: Array) -> Arrays:
+        raise InputError("a float model has no state words")
+
+    def write(self, addresses: Array, *words: Any) -> Arrays:
+        raise InputError("a float model has no state words")
+
+    def state(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in ("pairs", "targets", "lost", "units", "scalars")}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, array in state.items():
+            if not (np.isfinite(array) & (array >= 0)).all():
+                raise InputError(f"damaged: {name} holds negative or non-finite counts")
+        limits = np.repeat(self.config.units, np.diff(self.config.group_starts))
+        if (state["targets"] >= limits).any() or state["scalars"][INCREMENT] == 0:
+            raise InputError("damaged: a slot's target or the increment is out of range")
+        for name, array in state.items():
+            setattr(self, name, np.ascontiguousarray(array))
+        self._changed()

@@ -1,0 +1,115 @@
+"""Recall, for any machine that can give its weights."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import check_integer, check_number
+from ..jit import in_parallel
+from ..machine import Array, Arrays, Machine
+from ..numbers import Format
+from .config import OCTAVE, SweepConfig
+from .soft import FRACTION, settle_softly, soft_limits, soft_weights, to_soft_scale
+from .weights import Weights
+from .winners import settle
+
+SWEEP_BITS = 8
+MAX_SWEEPS = (1 << SWEEP_BITS) - 1
+MAX_BONUS = 40.0  #: in nats
+
+
+class SweepMachine(Machine):
+    """Recalls from the `Weights` that a subclass derives from its store.
+
+    The settings `evidence` and `inertia` are at the weights' scale, `config.nats_per_code`. A subclass
+    calls `_changed` whenever its weights may have changed.
+    """
+
+    def __init__(self, config: SweepConfig) -> None:
+        super().__init__(config)
+        self._weights: Weights | None = None
+        self._settings: dict[str, Any] = {}
+        self.configure(evidence=0, inertia=0, max_sweeps=32)
+
+    @abstractmethod
+    def _derive_weights(self) -> Weights: ...
+
+    def _changed(self) -> None:
+        self._weights = None
+        self._sweep: Callable[..., None] | None = None
+
+    def weights(self) -> Weights:
+        if self._weights is None:
+            self._weights = self._derive_weights()
+        return self._weights
+
+    def log_priors(self) -> Array:
+        """The biases in nats."""
+        return self.weights().biases * self.config.nats_per_code
+
+    @property
+    def formats(self) -> Mapping[str, Format]:
+        return {} if self.config.weight is None else {"weight": self.config.weight}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._settings)
+
+    def configure(self, **settings: Any) -> None:
+        if self.config.weight is None:
+            check = partial(check_number, low=0, high=MAX_BONUS)
+        else:
+            check = partial(check_integer, low=0, high=self.config.bonus.high)
+        self._settings = {
+            "evidence": check("evidence", settings["evidence"]),
+            "inertia": check("inertia", settings["inertia"]),
+            "max_sweeps": check_integer("max_sweeps", settings["max_sweeps"], 1, MAX_SWEEPS),
+        }
+        self._sweep = None
+
+    def recall(self, *fields: Any) -> Arrays:
+        """From cues (-1 is unknown) and clamp flags to patterns, sweeps and settled flags."""
+        cues, clamps = fields
+        return self._run(cues, clamps, self._settings["max_sweeps"], 0)[:3]
+
+    def potentials(self, cues: Array, clamps: Array, sweeps: int) -> tuple[Array, Array]:
+        """The patterns after at most `sweeps` sweeps, and the units' potentials in nats.
+
+        Each hypercolumn's potentials share an arbitrary offset.
+        """
+        config = self.config
+        patterns, _, _, supports = self._run(cues, clamps, sweeps, config.size)
+        if config.step is None:
+            return patterns, supports * config.nats_per_code
+        return patterns, supports * config.step * (1 if config.weight is None else OCTAVE / (1 << FRACTION))
+
+    def _run(self, cues: Array, clamps: Array, max_sweeps: int, kept_units: int) -> Arrays:
+        sweep = self._sweep = self._sweep or self._bind_kernel()
+        cues, clamps = np.ascontiguousarray(cues, np.int64), np.ascontiguousarray(clamps, np.bool_)
+        count, columns = cues.shape
+        answers, supports = np.empty((count, columns + 2), np.int64), np.empty((count, kept_units))
+        if count == 1:
+            sweep(max_sweeps, cues, clamps, answers, supports)
+        else:
+            in_parallel(
+                lambda rows: sweep(max_sweeps, cues[rows], clamps[rows], answers[rows], supports[rows]),
+                count,
+                columns * self.config.size,
+            )
+        return answers[:, :columns], answers[:, columns], answers[:, columns + 1], supports
+
+    def _bind_kernel(self) -> Callable[..., None]:
+        config, evidence = self.config, self._settings["evidence"]
+        if config.step is None:
+            return partial(settle, tuple(self.weights()), config.offsets, evidence, self._settings["inertia"])
+        return partial(
+            settle_softly,
+            tuple(soft_weights(self.weights(), config)),
+            config.offsets,
+            to_soft_scale(evidence, config),
+            float(config.step) if config.weight is None else config.step_shift,
+            *soft_limits(config),
+        )

@@ -1,0 +1,262 @@
+"""Fixed-point learning, and the weights that follow from it.
+
+A trace is log2(count) + 1, and the code 0 means empty. The *clock* is the logarithm of the increment: it
+stands at 1 without forgetting, and otherwise rises with each pattern.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..casts import STOCHASTIC, TRUNCATE, limit, round_shift
+from ..jit import inline, kernel
+from ..machine import Array
+from ..numbers import Format
+from .config import CLOCK_FRACTION, BcpnnConfig
+from .slots import weakest_slot
+
+#: The registers that follow the synapses in the state words, in order.
+REGISTERS = ("total", "clock", "noise", "patterns", "rescales")
+TOTAL, CLOCK, NOISE, PATTERNS, RESCALES = range(len(REGISTERS))
+REGISTER_BITS = 32
+#: Counters that only the model keeps.
+EVENTS = ("saturations", "rounded_to_zero", "unit_saturations", "unit_rounded_to_zero", "evictions")
+PAIR_EVENTS, UNIT_EVENTS, EVICTIONS = 0, 2, 4
+
+CLOCK_START = 1 << CLOCK_FRACTION
+BUMP_FRACTION = 27
+_BUMP_INDEX_FRACTION = 4
+_BUMP_SIGNIFICANT_BITS = 8  # keeps the table small as logic
+_REGISTER_MASK = (1 << REGISTER_BITS) - 1
+
+
+def bump_index_shift(format: Format) -> int:
+    return max(format.fraction - _BUMP_INDEX_FRACTION, 0)
+
+
+@cache
+def bumps(format: Format) -> Array:
+    """log2(1 + 2**-distance): what the larger of two logarithms gains when their counts are added."""
+    shift = bump_index_shift(format)
+    distances = ((np.arange(1 << (format.width - shift)) << shift) + ((1 << shift) - 1) / 2) * format.step
+    mantissas, exponents = np.frexp(np.log1p(2.0**-distances) / np.log(2))
+    kept = np.rint(np.ldexp(mantissas, _BUMP_SIGNIFICANT_BITS))
+    return np.rint(np.ldexp(kept, exponents - _BUMP_SIGNIFICANT_BITS + BUMP_FRACTION)).astype(np.int64)
+
+
+def salts(config: BcpnnConfig) -> Array:
+    """XORed into a row's draw for each target hypercolumn, so that their draws spread over the range."""
+    assert config.trace is not None
+    golden = np.arange(1, config.hypercolumns + 1) * 0x9E3779B9 & _REGISTER_MASK
+    return golden >> (REGISTER_BITS - BUMP_FRACTION + config.trace.fraction)
+
+
+@inline
+def next_noise(noise: Any) -> Any:
+    """Marsaglia's xorshift32, on integers and on Amaranth values."""
+    noise = noise ^ ((noise << 13) & _REGISTER_MASK)
+    noise = noise ^ (noise >> 17)
+    return noise ^ ((noise << 5) & _REGISTER_MASK)
+
+
+class _Adder(NamedTuple):
+    """How traces of one format are added."""
+
+    fraction: int
+    index_shift: int
+    high: int
+    rounding: int
+    overflow: int
+
+    @classmethod
+    def of(cls, format: Format) -> "_Adder":
+        shift = bump_index_shift(format)
+        return cls(format.fraction, shift, format.high, format.rounding_mode, format.overflow_mode)
+
+
+@inline
+def _add(trace: int, other: int, draw: int, table: Array, adder: _Adder) -> tuple[int, bool, bool]:
+    """The trace of two counts' sum; whether it overflowed; and whether the smaller count was rounded away."""
+    larger, smaller = max(trace, other), min(trace, other)
+    shift = BUMP_FRACTION - adder.fraction
+    bump = table[np.uint64((larger - smaller) >> adder.index_shift)] if smaller else 0
+    if adder.rounding == STOCHASTIC:  # the default, with a constant mode for the compiler to fold
+        total = larger + round_shift(bump, shift, STOCHASTIC, draw)
+    else:
+        total = round_shift((larger << shift) + bump, shift, adder.rounding, draw)
+    stalled = (total == larger) & (smaller != 0)
+    if total <= adder.high:
+        return total, False, stalled
+    return limit(total, 0, adder.high, adder.overflow), True, stalled
+
+
+@inline
+def _held(traces: Array, targets: Array, row: int, first: int, end: int, unit: int) -> int:
+    """The trace that a group holds for `unit`, or 0. Written state may hold it twice: that is ORed."""
+    held = 0
+    for slot in range(np.uint64(first), np.uint64(end)):
+        held |= np.int64(traces[row, slot]) * (targets[row, slot] == unit)
+    return held
+
+
+@inline
+def _learn_dense_row(
+    traces: Array, row: int, columns: Array, salt: Array, update: Any
+) -> tuple[int, int, int]:
+    increment, noise, table, adder = update
+    overflows = stalls = 0
+    for h in range(len(columns)):
+        column = np.uint64(columns[h])
+        total, overflowed, stalled = _add(
+            np.int64(traces[row, column]), increment, noise ^ salt[h], table, adder
+        )
+        traces[row, column] = total
+        overflows += overflowed
+        stalls += stalled
+    return overflows, stalls, 0
+
+
+@inline
+def _learn_sparse_row(
+    store: Any, row: int, pattern: Array, salt: Array, update: Any, evict: bool
+) -> tuple[int, int, int]:
+    (traces, targets, lost), (increment, noise, table, adder) = store, update
+    slots = traces.shape[1] // len(pattern)
+    overflows = stalls = evictions = 0
+    for h in range(len(pattern)):
+        first, end, unit = h * slots, (h + 1) * slots, pattern[h]
+        held = _held(traces, targets, row, first, end, unit)
+        if held != 0:
+            total, overflowed, stalled = _add(held, increment, noise ^ salt[h], table, adder)
+            for slot in range(np.uint64(first), np.uint64(end)):
+                is_hit = (targets[row, slot] == unit) & (traces[row, slot] != 0)
+                traces[row, slot] = total if is_hit else traces[row, slot]
+        else:
+            slot = weakest_slot(traces, row, first, end)
+            loss = np.int64(traces[row, slot])
+            if evict or loss == 0:
+                traces[row, slot], targets[row, slot] = increment, unit
+            else:
+                loss = increment
+            lost[row, h], overflowed, stalled = _add(
+                np.int64(lost[row, h]), loss, noise ^ salt[h], table, adder
+            )
+            evictions += loss != 0
+        overflows += overflowed
+        stalls += stalled
+    return overflows, stalls, evictions
+
+
+@inline
+def _count_unit(trace: int, increment: int, noise: int, table: Array, adder: _Adder, events: Array) -> int:
+    total, overflowed, stalled = _add(trace, increment, noise, table, adder)
+    events[UNIT_EVENTS] += overflowed
+    events[UNIT_EVENTS + 1] += stalled
+    return total
+
+
+def learning_rule(config: BcpnnConfig) -> tuple:
+    """The constants of `learn_patterns`."""
+    assert config.trace is not None and config.unit is not None
+    tables = config.offsets, salts(config), bumps(config.trace), bumps(config.unit)
+    adders = tuple(_Adder.of(config.trace)), tuple(_Adder.of(config.unit))
+    clock = config.clock_step, (1 << config.clock_bits) - 1
+    return tables, adders, clock, config.ceiling << config.unit.fraction, config.eviction
+
+
+@kernel
+def learn_patterns(arrays: tuple, rule: tuple, patterns: Array) -> tuple[int, bool]:
+    """Learn until the total reaches its ceiling. Returns the patterns learned, and whether it did."""
+    traces, targets, lost, units, registers, events = arrays
+    (offsets, salt, pair_table, unit_table), adders, (clock_step, clock_mask), ceiling, evict = rule
+    pair_adder, unit_adder = _Adder(*adders[0]), _Adder(*adders[1])
+    rows = np.empty(patterns.shape[1], np.int64)
+    for n, pattern in enumerate(patterns):
+        increment = registers[CLOCK] >> (CLOCK_FRACTION - pair_adder.fraction)
+        wide = increment << (unit_adder.fraction - pair_adder.fraction)
+        noise = next_noise(registers[NOISE])
+        registers[TOTAL] = _count_unit(registers[TOTAL], wide, noise, unit_table, unit_adder, events)
+        for k in range(len(rows)):
+            rows[k] = offsets[k] + pattern[k]
+        for row in rows:
+            noise = next_noise(noise)
+            units[row] = _count_unit(units[row], wide, noise, unit_table, unit_adder, events)
+            update = increment, noise, pair_table, pair_adder
+            if targets.size == 0:
+                counts = _learn_dense_row(traces, row, rows, salt, update)
+            else:
+                counts = _learn_sparse_row((traces, targets, lost), row, pattern, salt, update, evict)
+            events[PAIR_EVENTS] += counts[0]
+            events[PAIR_EVENTS + 1] += counts[1]
+            events[EVICTIONS] += counts[2]
+        registers[NOISE] = noise
+        registers[CLOCK] = (registers[CLOCK] + clock_step) & clock_mask
+        registers[PATTERNS] = min(registers[PATTERNS] + 1, _REGISTER_MASK)
+        if registers[TOTAL] >= ceiling:
+            return n + 1, True
+    return len(patterns), False
+
+
+def weighing_rule(config: BcpnnConfig) -> tuple:
+    """The constants of `weigh`."""
+    trace, weight = config.trace, config.weight
+    assert trace is not None and weight is not None
+    cast = config.fine - weight.fraction, weight.rounding_mode, weight.low, weight.high, weight.overflow_mode
+    modes = (
+        config.sparse and config.default_weight == "lost",
+        config.sparse and config.default_weight == "zero",
+    )
+    tables = config.offsets, config.spread_codes, config.churn_codes
+    return tables, cast, config.fine - trace.fraction, config.floor_code, modes
+
+
+def to_fine(codes: Any, format: Format, config: BcpnnConfig) -> Any:
+    """Traces, as integers, arrays or Amaranth values, with `config.fine` fraction bits."""
+    return round_shift(codes, format.fraction - config.fine, TRUNCATE, 0)
+
+
+@inline
+def _narrow(value: int, cast: tuple) -> tuple[int, bool]:
+    shift, rounding, low, high, overflow = cast
+    rounded = round_shift(value, shift, rounding, 0)
+    return limit(rounded, low, high, overflow), rounded > high
+
+
+@kernel
+def weigh(
+    store: tuple, units: Array, total: int, increment: int, rule: tuple, weights: Array, defaults: Array
+) -> int:
+    """Fill in each slot's weight and each group's default. Returns how many weights overflowed.
+
+    `units`, `total` and `increment` have `fine` fraction bits.
+    """
+    traces, targets, lost = store
+    (offsets, spreads, churns), cast, widen, floor, (from_lost, absent_is_zero) = rule
+    columns, overflows = len(offsets) - 1, 0
+    slots = traces.shape[1] // columns
+    for row in range(len(traces)):
+        surprise = total - units[row]
+        if targets.size == 0:
+            for unit in range(traces.shape[1]):
+                trace = np.int64(traces[row, unit])
+                value = max((trace << widen) + surprise - units[unit], floor) if trace else floor
+                weights[row, unit], overflowed = _narrow(value, cast)
+                overflows += overflowed
+            continue
+        for h in range(columns):
+            least = floor
+            if from_lost and lost[row, h]:
+                loss = np.int64(lost[row, h]) << widen
+                least = max(floor, loss - units[row] + spreads[h], min(loss - increment - churns[h], 0))
+            defaults[row, h] = 0 if absent_is_zero else _narrow(least, cast)[0]
+            for slot in range(h * slots, (h + 1) * slots):
+                unit = offsets[h] + targets[row, slot]
+                trace = _held(traces, targets, row, h * slots, (h + 1) * slots, targets[row, slot])
+                weights[row, slot] = defaults[row, h]
+                if trace and unit < offsets[h + 1]:
+                    weights[row, slot], overflowed = _narrow(
+                        max((trace << widen) + surprise - units[unit], least), cast
+                    )
+                    overflows += overflowed
+    return overflows
