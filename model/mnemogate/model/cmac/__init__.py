@@ -1,0 +1,7 @@
+"""CMAC: Albus's cerebellar model, with the learning rules of Aved'yan's paper."""
+
+from .config import CmacConfig
+from .estimator import Cmac
+from .machine import CmacMachine, FloatCmacMachine
+
+__all__ = ["Cmac", "CmacConfig", "CmacMachine", "FloatCmacMachine"]

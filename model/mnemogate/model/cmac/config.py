@@ -1,0 +1,200 @@
+"""The one configuration behind a CMAC's float reference, its fixed-point model and its core."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..errors import InputError, check_choice, check_integer, check_number
+from ..numbers import Format, resolve_formats
+from .arithmetic import Arithmetic
+from .tiling import OFFSETS, Tiling, shared_tiling
+
+MAX_INPUTS = 32
+MAX_OUTPUTS = 16
+MAX_TILINGS = 64
+MAX_LEVELS = 1 << 16
+MAX_DEPTH = 32
+MAX_WEIGHTS = 1 << 25
+MAX_SHARES = 1 << 26  # entries of `Tiling.shares`: enough for 16 inputs of 16 bits on 64 tilings
+MAX_RLS_CELLS = 1 << 12
+MAX_STEP = (1 << 32) - 1
+MAX_HALVINGS = 16
+MIN_RATE = 2.0**-16
+
+DEFAULT_BITS = 16
+# Targets are scaled to -1..1. One tiling may have to carry a whole jump, so weights get -2..2.
+INTEGER_BITS = 2
+MEAN_GUARD_BITS = 8
+COUNT_BITS = 12
+_RATE_BITS = 12
+
+
+@dataclass(frozen=True)
+class CmacConfig:
+    """Sizes, learning rule and number formats, with nothing left automatic. `Cmac` explains each field."""
+
+    levels: tuple[int, ...]
+    outputs: int = 1
+    tilings: int = 8
+    offsets: str = "asymmetric"
+    hash_size: int | None = None
+    rule: str = "albus"
+    rate: float = 1.0
+    tunable_rate: bool = False
+    decay_steps: int | None = None
+    depth: int = 1
+    depth_until: int | None = None
+    dependent: str = "drop"
+    average_from: int | None = None
+    division: str = "shift"
+    formats: dict[str, Format] | None = None  #: None for float arithmetic
+
+    def __post_init__(self) -> None:
+        self._check_sizes()
+        self._check_rule()
+        if self.formats is not None:
+            self._check_formats(self.formats)
+            self.arithmetic.check_fits_int64()
+
+    @property
+    def inputs(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        return shared_tiling(self.levels, self.tilings, self.offsets, self.hash_size)
+
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self)
+
+    @property
+    def averages(self) -> bool:
+        return self.average_from is not None
+
+    @property
+    def counts_steps(self) -> bool:
+        return self.averages or self.decay_steps is not None or self.depth_until is not None
+
+    @property
+    def needs_noise(self) -> bool:
+        formats = self.formats or {}
+        return any(formats[name].rounding == "stochastic" for name in formats.keys() & {"weight", "mean"})
+
+    @property
+    def halvings(self) -> tuple[int, ...]:
+        """The steps n at which `1 + n / decay_steps` reaches each power of two."""
+        if self.decay_steps is None:
+            return ()
+        steps = (self.decay_steps * ((2 << k) - 1) for k in range(MAX_HALVINGS))
+        return tuple(step for step in steps if step <= MAX_STEP)
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        """The names that have a format in fixed point."""
+        return ("weight", "target") + ("mean", "count") * self.averages + ("rate",) * self.tunable_rate
+
+    def resolve_formats(
+        self, bits: int, specs: Any = None, point: Callable[[int], int] | None = None
+    ) -> dict[str, Format]:
+        """A user's `bits` and `formats`. `point(width)` gives a weight's fraction bits, if not the usual."""
+        bits = check_integer("bits", bits, 2, 32)
+
+        def weight(width: int | None) -> Format:
+            width = width or bits
+            return Format(width, point(width) if point else width - INTEGER_BITS)
+
+        def target(width: int | None) -> Format:
+            # A placed point makes weights finer than `bits` says; predictions then keep those bits.
+            width = width or (max(bits, weights.fraction + INTEGER_BITS) if point else bits)
+            return Format(width, width - INTEGER_BITS)
+
+        def mean(width: int | None) -> Format:
+            width = width or weights.width + MEAN_GUARD_BITS
+            return Format(width, weights.fraction + width - weights.width)
+
+        defaults = {
+            "weight": weight,
+            "target": target,
+            "mean": mean,
+            "count": lambda width: Format(width or COUNT_BITS, 0, signed=False),
+            "rate": lambda width: Format(width or _RATE_BITS, (width or _RATE_BITS) - 1, signed=False),
+        }
+        weights = weight(None)
+        defaults = {name: defaults[name] for name in self.quantities}
+        weights = resolve_formats(specs, defaults)["weight"]  # the other defaults follow it
+        return resolve_formats(specs, defaults)
+
+    def _check_sizes(self) -> None:
+        check_integer("the number of inputs", self.inputs, 1, MAX_INPUTS)
+        levels = tuple(check_integer("levels", count, 1, MAX_LEVELS) for count in self.levels)
+        object.__setattr__(self, "levels", levels)
+        object.__setattr__(
+            self, "outputs", check_integer("the number of outputs", self.outputs, 1, MAX_OUTPUTS)
+        )
+        self._integer("tilings", 1, MAX_TILINGS)
+        self._optional_integer("hash_size", self.tilings, MAX_WEIGHTS)
+        check_choice("offsets", self.offsets, OFFSETS)
+        if sum(levels) * self.tilings > MAX_SHARES:
+            raise InputError(f"tilings times the sum of levels is over the limit of {MAX_SHARES:,}")
+        if (weights := self.tiling.cells * self.outputs) > MAX_WEIGHTS:
+            raise InputError(
+                f"this CMAC has {weights:,} weights, over the limit of {MAX_WEIGHTS:,}; "
+                "lower levels or hash_size"
+            )
+
+    def _check_rule(self) -> None:
+        object.__setattr__(self, "rate", check_number("rate", self.rate))
+        if not MIN_RATE <= self.rate < 2:
+            raise InputError(f"rate must be at least 2**-16, and under 2 to converge, not {self.rate!r}")
+        check_choice("rule", self.rule, ("albus", "rls"))
+        check_choice("tunable_rate", self.tunable_rate, (False, True))
+        check_choice("dependent", self.dependent, ("drop", "discard"))
+        check_choice("division", self.division, ("shift", "exact"))
+        self._integer("depth", 1, MAX_DEPTH)
+        self._optional_integer("decay_steps", 1, MAX_STEP)
+        self._optional_integer("depth_until", 0, MAX_STEP)
+        self._optional_integer("average_from", 0, MAX_STEP)
+        if self.depth_until is not None and self.depth == 1:
+            raise InputError("depth_until switches to depth 1, so it needs a depth of 2 or more")
+        if self.rule == "rls":
+            self._check_least_squares()
+
+    def _check_least_squares(self) -> None:
+        if self.depth > 1 or self.rate != 1 or self.tunable_rate or self.decay_steps is not None:
+            raise InputError("rule='rls' sets its own step, so it takes no rate, decay_steps or depth")
+        if self.tiling.cells > MAX_RLS_CELLS:
+            raise InputError(
+                f"rule='rls' takes at most {MAX_RLS_CELLS:,} cells, and this CMAC has {self.tiling.cells:,}"
+            )
+
+    def _check_formats(self, formats: dict[str, Format]) -> None:
+        if self.rule == "rls" or self.division == "exact" or self.depth > 2:
+            raise InputError("rule='rls', division='exact' and a depth over 2 are float only; pass bits=None")
+        if set(formats) != set(self.quantities):
+            raise InputError(f"this CMAC needs formats for exactly: {', '.join(self.quantities)}")
+        for name, format in formats.items():
+            signed = name not in ("count", "rate")
+            if format.signed != signed or format.width < 1 + signed:
+                raise InputError(f"{name} needs {'a signed format of 2 bits or more' if signed else 'UQm.n'}")
+        if formats["target"].rounding == "stochastic":
+            raise InputError("target cannot round stochastically: a recall must give the same answer twice")
+        if self.averages:
+            _check_second_layer(formats["weight"], formats["mean"], formats["count"])
+        if self.tunable_rate and not 1 <= round(self.rate / formats["rate"].step) <= formats["rate"].high:
+            raise InputError(f"a rate of {self.rate:g} does not fit the format {formats['rate']}")
+
+    def _integer(self, name: str, low: int, high: int) -> None:
+        object.__setattr__(self, name, check_integer(name, getattr(self, name), low, high))
+
+    def _optional_integer(self, name: str, low: int, high: int) -> None:
+        if getattr(self, name) is not None:
+            self._integer(name, low, high)
+
+
+def _check_second_layer(weight: Format, mean: Format, count: Format) -> None:
+    if mean.fraction < weight.fraction or mean.width - mean.fraction < weight.width - weight.fraction:
+        raise InputError(f"mean ({mean.notation}) must hold every value of weight ({weight.notation})")
+    if count.fraction or count.width > 32 or count.overflow != "saturate":
+        raise InputError("count must be a saturating whole number of at most 32 bits")

@@ -1,0 +1,364 @@
+"""The CMAC as a scikit-learn regressor."""
+
+from __future__ import annotations
+
+import dataclasses
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from ..errors import InputError, check_number
+from ..machine import Array, Machine
+from ..memory import NotTrainedError, Usage
+from . import summary
+from .arrays import Names, as_inputs, as_row, as_targets, names_of
+from .config import DEFAULT_BITS, CmacConfig
+from .encoding import CmacEncoding, Scaling, as_bounds, bounds_of, check_finite
+from .machine import BaseCmacMachine, machine_for
+from .parameters import CHOOSABLE, Parameters, draw_seed, is_auto
+from .quantizing import quantized
+from .runner import Runner
+from .selection import Search
+from .tabular import TableRegressor
+from .training import shuffled_passes, train
+
+_NEEDS_BOUNDS = "a Cmac needs bounds and target_bounds to start without fit; give both, or call fit first"
+_SEQUENCES = (list, tuple)
+
+
+class _once_scaled:
+    """A method that `hasattr` finds only once the scaling is known, so that scikit-learn skips it before."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, cmac: Any, owner: type) -> Any:
+        if cmac is not None and not hasattr(cmac, "machine_"):
+            cmac._check_has_bounds()
+        return self._method.__get__(cmac, owner)
+
+
+class Cmac(RegressorMixin, TableRegressor):
+    """Albus's cerebellar model: a sum of one weight from each of several offset grids.
+
+    Parameters
+    ----------
+    tilings : grids, 1 to 64. A core takes a power of two. A tile is this many levels wide.
+    levels : steps that each input is quantised to: one count, or one for each input.
+    bounds : (low, high) of each input. `fit` takes missing bounds from its data.
+    target_bounds : (low, high) of each output. Targets have as much room again before they clamp.
+    bits : word length of weights and targets, 2 to 32; None for float arithmetic.
+    formats : format, rounding and overflow of weight, target, mean, count or rate.
+    rate : share of the error that a step removes; 1.0 is Albus's rule.
+    passes : shuffled passes that `fit` makes over its table.
+    offsets : "asymmetric", or the paper's "diagonal".
+    hash_size : cells in all; "auto" hashes only a table that is too large, None never does.
+    depth : how many of the latest samples each step fits at once; at most 2 in fixed point.
+    depth_until : step at which the depth falls to 1.
+    dependent : "drop" the history that a sample depends on, or "discard" the sample as the paper does.
+    average_from : step at which a second layer starts to average the weights; None for no second layer.
+    decay_steps : Robbins-Monro schedule: step n has `rate / (1 + n / decay_steps)`.
+    division : "shift" divides by the power of two at or below a count, as cores do; "exact" is float only.
+    tunable_rate : let `configure(rate=...)` change the rate, for a multiplier in the core.
+    rule : "albus", or "rls" for recursive least squares (float only, small memories).
+    random_state : seeds the shuffles and stochastic rounding.
+    """
+
+    encoding_type = CmacEncoding
+    encoding_: CmacEncoding
+
+    def __init__(
+        self,
+        tilings: int | str = "auto",
+        levels: int | Sequence[int] | str = "auto",
+        *,
+        bounds: Any = None,
+        target_bounds: Any = None,
+        bits: int | None = DEFAULT_BITS,
+        formats: dict[str, Any] | None = None,
+        rate: float | str = "auto",
+        passes: int | str = "auto",
+        offsets: str = "asymmetric",
+        hash_size: int | str | None = "auto",
+        depth: int = 1,
+        depth_until: int | None = None,
+        dependent: str = "drop",
+        average_from: int | None = None,
+        decay_steps: int | None = None,
+        division: str = "shift",
+        tunable_rate: bool = False,
+        rule: str = "albus",
+        random_state: Any = 0,
+    ) -> None:
+        self.tilings = tilings
+        self.levels = levels
+        self.bounds = bounds
+        self.target_bounds = target_bounds
+        self.bits = bits
+        self.formats = formats
+        self.rate = rate
+        self.passes = passes
+        self.offsets = offsets
+        self.hash_size = hash_size
+        self.depth = depth
+        self.depth_until = depth_until
+        self.dependent = dependent
+        self.average_from = average_from
+        self.decay_steps = decay_steps
+        self.division = division
+        self.tunable_rate = tunable_rate
+        self.rule = rule
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, **parameters: Any) -> Self:
+        """Aved'yan's own algorithm, in float, with our changes turned off."""
+        preset = {
+            "bits": None,
+            "rate": 1.0,
+            "offsets": "diagonal",
+            "dependent": "discard",
+            "division": "exact",
+        }
+        return cls(**preset | parameters)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh, choose what is "auto", and learn the table in shuffled passes."""
+        inputs = as_inputs(X)
+        return self._fit(inputs, *as_targets(y, len(inputs)), names_of(X), names_of(y))
+
+    @_once_scaled
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """One step for each row, in order, as the core takes them."""
+        if not hasattr(self, "machine_"):
+            inputs = as_inputs(X)
+            targets, flat = as_targets(y, len(inputs))
+            fresh = self._start(inputs.shape[1], targets.shape[1], flat, names_of(X), names_of(y))
+            fresh.learn(inputs, targets)
+            return self._keep(fresh)
+        runner = self._runner()
+        inputs = as_inputs(X, self.encoding_.input_names, runner.inputs, empty=True)
+        runner.learn(inputs, as_targets(y, len(inputs), self.encoding_.target_names, runner.outputs)[0])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        runner = self._runner(lambda: as_inputs(X).shape[1])
+        return runner.predict(as_inputs(X, self.encoding_.input_names, runner.inputs, empty=True))
+
+    def learn_one(self, x: Any, y: Any) -> Any:
+        """One step. Returns the prediction made before it."""
+        runner = self._current_runner()
+        if runner is not None:
+            row = x.tolist() if type(x) is np.ndarray else x
+            if type(row) in _SEQUENCES and len(row) == runner.inputs:
+                try:
+                    return runner.learn_row(*row, y) if runner.outputs == 1 else runner.learn_row(*row, *y)
+                except (struct.error, TypeError):
+                    pass  # the general path takes it, or names the fault
+        runner = self._runner(lambda: len(as_row("x", x)), lambda: len(as_row("y", y)))
+        inputs = as_row("x", x, self.encoding_.input_names, runner.inputs)
+        return runner.learn_row(*inputs, *as_row("y", y, self.encoding_.target_names, runner.outputs))
+
+    def predict_one(self, x: Any) -> Any:
+        runner = self._current_runner()
+        row = x.tolist() if type(x) is np.ndarray else x
+        if runner is not None and type(row) in _SEQUENCES:
+            try:
+                return runner.predict_row(*row)
+            except struct.error:
+                pass
+        runner = self._runner(lambda: len(as_row("x", x)))
+        return runner.predict_row(*as_row("x", x, self.encoding_.input_names, runner.inputs))
+
+    def encode(self, X: Any, y: Any = None) -> Any:
+        """The codes that the core takes for X, or the pair of those for X and y."""
+        runner, encoding = self._runner(lambda: as_inputs(X).shape[1]), self.encoding_
+        inputs = as_inputs(X, encoding.input_names, runner.inputs)
+        check_finite("X", inputs, encoding.input_names)
+        codes, _ = runner.scaling.encode_inputs(inputs)
+        if y is None:
+            return codes
+        targets, flat = as_targets(y, len(inputs), encoding.target_names, runner.outputs)
+        check_finite("y", targets, encoding.target_names)
+        targets, _ = runner.scaling.encode_targets(targets)
+        return codes, targets[:, 0] if flat else targets
+
+    def decode(self, codes: Any) -> Array:
+        """The core's answers in the targets' units."""
+        return self._runner().scaling.decode(np.asarray(codes))
+
+    def configure(self, **settings: Any) -> Self:
+        """Change `learning`, `layer`, `depth`, `rate` or `steps`, or `restart` the second layer."""
+        formats = self.config_.formats if hasattr(self, "machine_") else self.started().config_.formats
+        if "rate" in settings:
+            if not self.config_.tunable_rate:
+                raise InputError("this Cmac's rate is fixed; make it with tunable_rate=True")
+            if formats is not None:
+                step = formats["rate"].step
+                rate = check_number("rate", settings.pop("rate"), step / 2, 2)
+                settings["rate_code"] = int(formats["rate"].encode(rate))
+        return super().configure(**settings)
+
+    def status(self) -> dict[str, Any]:
+        runner, status = self._runner(), super().status()
+        if "rate_code" in status:
+            status["rate"] = status["rate_code"] * self.machine_.formats["rate"].step
+        return status | {"clamped_inputs": runner.clamped[0], "clamped_targets": runner.clamped[1]}
+
+    def clear(self) -> Self:
+        self._runner().clamped[:] = 0, 0
+        return super().clear()
+
+    def collision_rate(self, X: Any) -> float:
+        """The share of the tiles that X activates which hashing puts in one cell with another of them."""
+        codes = self.encode(X)
+        return self.config_.tiling.collision_rate(codes)
+
+    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+        """A fixed-point twin. Under 16 bits, the weights' point goes where it loses least."""
+        bits = DEFAULT_BITS if bits is None else bits
+        machine = quantized(self.local_machine(), bits, formats)
+        config = machine.config
+        return self.with_machine(machine).set_params(
+            bits=bits,
+            formats={name: format.spec for name, format in machine.formats.items()},
+            **{name: getattr(config, name) for name in ("rule", "division", "depth")},
+        )
+
+    def float_parameters(self) -> dict[str, Any]:
+        encoding, config = self.started().encoding_, self.config_
+        pinned = {name: getattr(config, name) for name in ("tilings", "levels", "rate", "hash_size")}
+        pinned |= {"bounds": encoding.bounds, "target_bounds": encoding.target_bounds}
+        return super().float_parameters() | pinned | {"passes": encoding.passes or self.passes}
+
+    def profile(self) -> dict[str, Usage]:
+        return summary.profile(self.local_machine(), self.status()["clamped_targets"])
+
+    def describe(self) -> dict[str, str]:
+        return summary.describe(self.started().encoding_, self.config_)
+
+    def weight_image(self) -> tuple[str, Array]:
+        return summary.weight_image(self.local_machine())
+
+    def check_consistent(self) -> None:
+        config, encoding = self.config_, self.encoding_
+        if not isinstance(config, CmacConfig):
+            raise InputError("damaged: a Cmac on another memory's machine")
+        sizes = len(encoding.bounds), len(encoding.target_bounds)
+        if sizes != (config.inputs, config.outputs) or (encoding.flat and config.outputs > 1):
+            raise InputError("damaged: the scaling does not match the sizes")
+
+    @property
+    def config_(self) -> CmacConfig:
+        """The sizes, rule and formats in use, with every choice made."""
+        return self.machine_.config
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.config_.inputs
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self.encoding_.input_names is None:
+            raise AttributeError("this Cmac's inputs have no names")
+        return np.array(self.encoding_.input_names, dtype=object)
+
+    @property
+    def weights_(self) -> Array:
+        """The weights that answer, as (outputs, tilings, cells in a bank), for targets scaled to -1..1."""
+        config = self.config_
+        return (
+            self.local_machine().answering_values().reshape(config.outputs, -1, config.tilings).swapaxes(1, 2)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _fit(self, X: Array, y: Array, flat: bool, input_names: Names, target_names: Names) -> Self:
+        check_finite("X", X, input_names)
+        check_finite("y", y, target_names)
+        parameters, seed = Parameters(self.get_params(), X.shape[1], y.shape[1]), draw_seed(self.random_state)
+        encoding = CmacEncoding(
+            bounds_of(X) if self.bounds is None else as_bounds("bounds", self.bounds, X.shape[1]),
+            bounds_of(y, widen=True)
+            if self.target_bounds is None
+            else as_bounds("target_bounds", self.target_bounds, y.shape[1]),
+            flat,
+            input_names,
+            target_names,
+        )
+        given = parameters.given
+        if hasattr(self, "machine_") and not isinstance(self.machine_, BaseCmacMachine):
+            given = {name: getattr(self.config_, name) for name in ("tilings", "levels", "rate")} | given
+        config, passes = Search(parameters.build, given, encoding, X, y, seed).best()
+        config = parameters.with_formats(config)
+
+        scaling = Scaling(encoding, config)
+        (inputs, clamped_inputs), (targets, clamped_targets) = (
+            scaling.encode_inputs(X),
+            scaling.encode_targets(y),
+        )
+        order = shuffled_passes(len(X), passes, np.random.default_rng(seed))
+        machine = train(config, inputs, targets, order, passes * len(X), seed)
+        encoding = dataclasses.replace(
+            encoding,
+            passes=passes,
+            chosen=tuple(name for name in CHOOSABLE if name not in given),
+            collision_rate=config.tiling.collision_rate(inputs) if config.tiling.hashed else None,
+        )
+        self._adopt(encoding, machine)
+        return self._keep(Runner(encoding, self.machine_, [clamped_inputs, clamped_targets]))
+
+    def _check_has_bounds(self) -> None:
+        if self.bounds is None or self.target_bounds is None:
+            raise NotTrainedError(_NEEDS_BOUNDS)
+
+    def _start(
+        self, inputs: int, outputs: int, flat: bool, input_names: Names = None, target_names: Names = None
+    ) -> Runner:
+        """An empty memory, which is not yet this estimator's."""
+        parameters = Parameters(self.get_params(), inputs, outputs)
+        machine = machine_for(parameters.with_formats(parameters.without_data()))
+        if machine.config.needs_noise:
+            machine.configure(noise=draw_seed(self.random_state))
+        bounds = as_bounds("bounds", self.bounds, inputs)
+        target_bounds = as_bounds("target_bounds", self.target_bounds, outputs)
+        return Runner(CmacEncoding(bounds, target_bounds, flat, input_names, target_names), machine)
+
+    def _stated_sizes(self) -> tuple[int, int]:
+        self._check_has_bounds()
+        counts = 1 if is_auto(self.levels) else np.size(self.levels)
+        inputs = len(as_bounds("bounds", self.bounds))
+        return counts if inputs == 1 else inputs, len(as_bounds("target_bounds", self.target_bounds))
+
+    def _empty(self) -> tuple[CmacEncoding, Machine]:
+        inputs, outputs = self._stated_sizes()
+        runner = self._start(inputs, outputs, outputs == 1)
+        return runner.encoding, runner.machine
+
+    def _keep(self, runner: Runner) -> Self:
+        self.encoding_, self.machine_, self._kept_runner = runner.encoding, runner.machine, runner
+        return self
+
+    def _current_runner(self) -> Runner | None:
+        runner = self.__dict__.get("_kept_runner")
+        is_current = (
+            runner is not None and runner.machine is self.machine_ and runner.encoding is self.encoding_
+        )
+        return runner if is_current else None
+
+    def _runner(self, *sizes: Callable[[], int]) -> Runner:
+        """Before the start, `sizes` give the inputs and outputs that a lone pair of bounds covers."""
+        if not hasattr(self, "machine_"):
+            stated = list(self._stated_sizes())
+            for index, size in enumerate(sizes):
+                stated[index] = size() if stated[index] == 1 else stated[index]
+            self._keep(self._start(stated[0], stated[1], stated[1] == 1))
+        if self._current_runner() is None:
+            self._keep(Runner(self.encoding_, self.machine_))
+        return self._kept_runner
