@@ -128,7 +128,7 @@ class ToyDesign(Design):
         return [RamUse("sums", self.config.cells, 16)]
 
     def timing(self):
-        return {verb: Timing(2, 2) for verb in (Verb.LEARN, Verb.RECALL) if verb in self.protocol.commands}
+        return {verb: Timing(2, 1) for verb in (Verb.LEARN, Verb.RECALL) if verb in self.protocol.commands}
 
 
 def toy_design(cells=11, terms=2, seed=0, **options):

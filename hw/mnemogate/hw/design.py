@@ -47,7 +47,10 @@ class RamUse:
 
 @dataclass(frozen=True)
 class Timing:
-    """Clock cycles of one verb, by formula: between back-to-back requests, and through the engine."""
+    """Clock cycles of one verb, by formula.
+
+    `interval` is between back-to-back requests; `latency` from offering an idle engine one to its response.
+    """
 
     interval: float
     latency: float

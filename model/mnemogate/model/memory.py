@@ -122,6 +122,11 @@ class Memory(BaseEstimator):
 
     # The commands and studies know a memory only through the methods below.
 
+    @property
+    def generalises(self) -> bool:
+        """Whether rows that it never learned are a fair test. If not, score it on those it learned."""
+        return True
+
     def fit_table(self, table: DataFrame, targets: Sequence[str] = ()) -> Self:
         """Start afresh and learn a table, remembering its column names."""
         raise InputError(f"{type(self).__name__} is not trained from a table")

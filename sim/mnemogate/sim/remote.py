@@ -69,9 +69,10 @@ class RemoteMachine(Machine):
         for name in settings.keys() - {field.name for field in fields}:
             if settings[name] != self._template.settings[name]:
                 raise InputError(f"{name} is fixed when this core is built")
+        settings = self._template.settings | settings
         self._template.configure(**settings)  # the model's own checks
         if fields:
-            self._call(Verb.CONFIGURE, *(np.array([self._template.settings[field.name]]) for field in fields))
+            self._call(Verb.CONFIGURE, *(np.array([settings[field.name]]) for field in fields))
 
     def status(self) -> dict[str, Any]:
         fields = self.design.protocol.responses.fields.get(Verb.STATUS)

@@ -33,12 +33,13 @@ class Accuracy:
 
 
 def compare_with_float(
-    untrained: Memory, table: pd.DataFrame, targets: Sequence[str], seed: int = 0
+    memory: Memory, table: pd.DataFrame, targets: Sequence[str], seed: int = 0
 ) -> Accuracy:
-    is_held_out = len(table) >= FEWEST_ROWS_TO_SPLIT
+    """`memory` has learned the whole table. Twins with its parameters learn the part that is not held out."""
+    is_held_out = memory.generalises and len(table) >= FEWEST_ROWS_TO_SPLIT
     training, rows = hold_out(table, seed=seed) if is_held_out else (table, table)
     rows = sample(rows, seed)
-    fixed = clone(untrained).fit_table(training, targets)
+    fixed = clone(memory).fit_table(training, targets) if is_held_out else memory
     floating = type(fixed)(**fixed.float_parameters()).fit_table(training, targets)
     scores = {FIXED: fixed.assess(rows, seed), FLOAT: floating.assess(rows, seed)}
     if baseline := fixed.baseline(training, rows, seed):

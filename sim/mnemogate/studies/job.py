@@ -90,7 +90,7 @@ def run_job(
     memory = clone(untrained).fit_table(table, targets)
     design = design_for(memory, lanes=lanes, frozen=frozen)
     progress("Comparing fixed point with float")
-    accuracy = compare_with_float(untrained, table, targets)
+    accuracy = compare_with_float(memory, table, targets)
     learned_scores = memory.assess(sample(table))
 
     progress("Writing Verilog")

@@ -54,12 +54,13 @@ def _add_accuracy(page: Page, job: Job) -> None:
     page.section("Fixed point against float")
     if accuracy.is_held_out:
         page.paragraph(
-            f"Each contender learned the same {accuracy.training_rows:,} rows and was scored on {accuracy.where}. "
+            f"Each learned the same {accuracy.training_rows:,} rows and was scored on {accuracy.where}. "
             "The exported memory has the same parameters and learned every row. Intervals are 95%, over rows."
         )
     else:
         page.paragraph(
-            "The table is too small to hold rows out, so these scores are on the rows that were learned."
+            "These scores are on the rows that were learned: the table is too small to hold rows out, "
+            "or this memory only recalls what it stored."
         )
     columns = {
         who: {score.name: score_interval(score) for score in scores}
