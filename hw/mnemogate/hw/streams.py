@@ -22,6 +22,10 @@ def core_signature(request_bits: int, response_bits: int) -> wiring.Signature:
     )
 
 
+def streams_of(protocol: Protocol) -> wiring.Signature:
+    return core_signature(protocol.requests.beat_bits, protocol.responses.beat_bits)
+
+
 def message_layout(direction: Direction) -> data.StructLayout:
     """A whole message: `payload.verb`, and its fields as in `payload.body.learn.target`."""
     bodies = {

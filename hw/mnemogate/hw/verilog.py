@@ -34,16 +34,20 @@ _FIELD_WIRE = re.compile(
 )
 
 
+def flat_streams(request_bits: int, response_bits: int) -> dict[str, wiring.Member]:
+    members = {}
+    for name, flow, bits in ("request", In, request_bits), ("response", Out, response_bits):
+        members |= {f"{name}_data": flow(bits), f"{name}_last": flow(1), f"{name}_valid": flow(1)}
+        members[f"{name}_ready"] = flow(1).flip()
+    return members
+
+
 class StreamTop(wiring.Component):
     """A core's two streams as flat ports: `request_data`, `request_last`, `request_valid` and so on."""
 
     def __init__(self, core: Any) -> None:
         self._core = core
-        members = {}
-        for name, forward, backward in (("request", In, Out), ("response", Out, In)):
-            members[f"{name}_data"] = forward(len(getattr(core, name).payload.data))
-            members |= {f"{name}_last": forward(1), f"{name}_valid": forward(1), f"{name}_ready": backward(1)}
-        super().__init__(members)
+        super().__init__(flat_streams(len(core.request.payload.data), len(core.response.payload.data)))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

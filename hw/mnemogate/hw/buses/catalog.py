@@ -1,81 +1,108 @@
-"""Each bus by name, and a core's Verilog behind it."""
+"""Each bus by name, and a core behind it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
+from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from mnemogate.hw.design import Design
 from mnemogate.hw.protocol import Protocol
-from mnemogate.hw.streams import core_signature
-from mnemogate.hw.verilog import CORE_NAME, StreamTop, core_verilog, to_verilog
+from mnemogate.hw.streams import streams_of
+from mnemogate.hw.verilog import CORE_NAME, StreamTop, core_verilog, flat_streams, to_verilog
 from mnemogate.model.errors import check_choice
 
-from .uart.bridge import UartBridge, UartHost
+from . import axi, wishbone
+from .uart import bridge
+
+_FRAMING_BYTES = 8
 
 
 @dataclass(frozen=True)
 class Bus:
     """An `adapter` has the ports `bus` and `core`. A `host` has `bus`, flipped, and a core's own streams."""
 
-    adapter: Callable[[Protocol], Any]
+    signature: Callable[[Protocol], wiring.Signature]
+    adapter: Callable[[Design], Any]
     host: Callable[[Protocol], Any]
+    clocks_per_byte: int  #: about, of a bench's traffic
     clock: str = "clk"
     reset: str = "rst"
     reset_is_low: bool = False
 
 
 ADAPTED = {
-    "uart": Bus(UartBridge, UartHost),
+    "axi": Bus(axi.slave_signature, axi.AxiAdapter, axi.AxiHost, 1, "aclk", "aresetn", reset_is_low=True),
+    "wishbone": Bus(wishbone.slave_signature, wishbone.WishboneAdapter, wishbone.WishboneHost, 1),
+    "uart": Bus(lambda protocol: bridge.PINS, bridge.UartBridge, bridge.UartHost, 50),
 }
 BUSES = ("stream", *ADAPTED)
 
 
-class BusTop(wiring.Component):
-    """A core and its adapter, with the bus's own names for the ports, the clock and the reset."""
+class OnBus(wiring.Component):
+    """A design's core behind "axi", "wishbone" or "uart", in the `sync` domain."""
 
-    def __init__(self, design: Design, bus: Bus) -> None:
-        self._design, self._bus = design, bus
-        self._adapter = bus.adapter(design.protocol)
-        super().__init__({bus.clock: In(1), bus.reset: In(1), **self._adapter.bus.signature.members})
+    def __init__(self, design: Design, bus: str) -> None:
+        self._design = design
+        self._adapter = ADAPTED[check_choice("bus", bus, ADAPTED)].adapter(design)
+        super().__init__(self._adapter.bus.signature)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.adapter = self._adapter
+        m.submodules.core = core = self._design.core()
+        wiring.connect(m, self._adapter.core, core)
+        wiring.connect(m, wiring.flipped(self), self._adapter.bus)
+        return m
+
+
+class _BusTop(wiring.Component):
+    """With the bus's own names for the clock and the reset."""
+
+    def __init__(self, design: Design, bus: str) -> None:
+        self._bus, self._inner = ADAPTED[bus], OnBus(design, bus)
+        super().__init__({self._bus.clock: In(1), self._bus.reset: In(1), **self._inner.signature.members})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.domains.sync = domain = ClockDomain(local=True)
         m.d.comb += domain.clk.eq(getattr(self, self._bus.clock))
         m.d.comb += domain.rst.eq(getattr(self, self._bus.reset) ^ self._bus.reset_is_low)
-        m.submodules.adapter = adapter = self._adapter
-        m.submodules.core = core = self._design.core()
-        wiring.connect(m, adapter.core, core)
-        for name, member in adapter.bus.signature.members.items():
-            outer, inner = getattr(self, name), getattr(adapter.bus, name)
+        m.submodules.bus = self._inner
+        for name, member in self._inner.signature.members.items():
+            outer, inner = getattr(self, name), getattr(self._inner, name)
             m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
         return m
 
 
-class _Hosted(wiring.Component):
-    """A bus's host, driving the Verilog module `name`."""
+class Hosted(wiring.Component):
+    """A core's own streams, carried over a bus by its host: this is how every bench reaches every bus.
 
-    def __init__(self, protocol: Protocol, bus: Bus, name: str) -> None:
-        self._protocol, self._bus, self._name = protocol, bus, name
-        super().__init__(core_signature(protocol.requests.beat_bits, protocol.responses.beat_bits))
+    The far end is the Verilog module that `module` names, or else the design itself.
+    """
+
+    def __init__(self, design: Design, bus: str, module: str | None = None) -> None:
+        self._design, self._bus, self._module = design, bus, module
+        super().__init__(streams_of(design.protocol))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.host = host = self._bus.host(self._protocol)
+        bus = ADAPTED[self._bus]
+        m.submodules.host = host = bus.host(self._design.protocol)
         wiring.connect(m, wiring.flipped(self.request), host.request)
         wiring.connect(m, host.response, wiring.flipped(self.response))
-        reset = Signal()
-        m.d.comb += reset.eq(ResetSignal() ^ self._bus.reset_is_low)
+        if self._module is None:
+            m.submodules.device = device = OnBus(self._design, self._bus)
+            wiring.connect(m, host.bus, device)
+            return m
+        clocking = ("i", bus.clock, ClockSignal()), ("i", bus.reset, ResetSignal() ^ bus.reset_is_low)
+        members = host.bus.signature.members.items()
         ports = [
-            ("o" if member.flow == In else "i", name, getattr(host.bus, name))
-            for name, member in host.bus.signature.members.items()
+            ("o" if member.flow == In else "i", name, getattr(host.bus, name)) for name, member in members
         ]
-        clocking = ("i", self._bus.clock, ClockSignal()), ("i", self._bus.reset, reset)
-        m.submodules.device = Instance(self._name, *clocking, *ports)
+        m.submodules.device = Instance(self._module, *clocking, *ports)
         return m
 
 
@@ -83,15 +110,33 @@ def bus_verilog(design: Design, bus: str, name: str = CORE_NAME) -> str:
     """The module `name`: the design's core behind `bus`."""
     if check_choice("bus", bus, BUSES) == "stream":
         return core_verilog(design, name)
-    return to_verilog(BusTop(design, ADAPTED[bus]), name)
+    return to_verilog(_BusTop(design, bus), name)
 
 
-def host_verilog(protocol: Protocol, bus: str, name: str = CORE_NAME) -> tuple[str, str]:
-    """Verilog that gives the module `name` a core's stream ports again, and its top's name.
-
-    Every bench drives stream ports, so this is how each of them reaches each bus.
-    """
+def host_verilog(design: Design, bus: str, name: str = CORE_NAME) -> tuple[str, str]:
+    """Verilog that gives the module `name` a core's flat stream ports again, and its top's name."""
     if check_choice("bus", bus, BUSES) == "stream":
         return "", name
     top = f"{name}_host"
-    return to_verilog(StreamTop(_Hosted(protocol, ADAPTED[bus], name)), top), top
+    return to_verilog(StreamTop(Hosted(design, bus, name)), top), top
+
+
+def ports(design: Design, bus: str) -> dict[str, wiring.Member]:
+    """The ports of `bus_verilog`'s module, the clock and the reset first."""
+    if check_choice("bus", bus, BUSES) == "stream":
+        protocol = design.protocol
+        return {
+            "clk": In(1),
+            "rst": In(1),
+            **flat_streams(protocol.requests.beat_bits, protocol.responses.beat_bits),
+        }
+    chosen = ADAPTED[bus]
+    return {chosen.clock: In(1), chosen.reset: In(1), **chosen.signature(design.protocol).members}
+
+
+def request_clocks(design: Design, bus: str) -> int:
+    """About how many clocks the bus adds to a bench's longest request and response."""
+    if bus not in ADAPTED:
+        return 0
+    directions = design.protocol.requests, design.protocol.responses
+    return ADAPTED[bus].clocks_per_byte * sum(_FRAMING_BYTES + each.most_bits // 8 for each in directions)

@@ -6,8 +6,9 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from mnemogate.hw.design import Design
 from mnemogate.hw.protocol import Protocol
-from mnemogate.hw.streams import core_signature
+from mnemogate.hw.streams import streams_of
 
 from .line import DIVISOR_BITS, SMALLEST_DIVISOR
 from .link import Inbox, Outbox
@@ -24,10 +25,9 @@ class UartBridge(wiring.Component):
     get an empty reply.
     """
 
-    def __init__(self, protocol: Protocol) -> None:
-        self._protocol = protocol
-        streams = core_signature(protocol.requests.beat_bits, protocol.responses.beat_bits)
-        super().__init__({"bus": Out(PINS), "core": In(streams)})
+    def __init__(self, design: Design) -> None:
+        self._protocol = design.protocol
+        super().__init__({"bus": Out(PINS), "core": In(streams_of(design.protocol))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -73,8 +73,7 @@ class UartHost(wiring.Component):
 
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
-        streams = core_signature(protocol.requests.beat_bits, protocol.responses.beat_bits)
-        super().__init__({"bus": In(PINS), **streams.members})
+        super().__init__({"bus": In(PINS), **streams_of(protocol).members})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

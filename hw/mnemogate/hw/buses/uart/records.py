@@ -15,7 +15,7 @@ _BYTES_IN_GROUP = 8
 
 
 class RecordDecoder(wiring.Component):
-    """Makes a beat of each record, dropping bytes that lie beyond its width. `abandon` drops half a record."""
+    """Makes a beat of each record, dropping bytes beyond its width. `abandon` drops half a record."""
 
     def __init__(self, beat_bits: int) -> None:
         self._beat_bytes = beat_bits // 8
@@ -65,7 +65,7 @@ class RecordDecoder(wiring.Component):
 
 
 class RecordEncoder(wiring.Component):
-    """Makes a record of each beat. It reads the beat in place twice: to count its bytes, then to send them."""
+    """Makes a record of each beat. It reads the beat twice: to count its bytes, then to send them."""
 
     def __init__(self, beat_bits: int) -> None:
         self._beat_bytes = beat_bits // 8

@@ -27,8 +27,8 @@ def most_record_bytes(direction: Direction, verb: Verb) -> int:
 def buffer_bytes(protocol: Protocol) -> int:
     """The size of each of the bridge's two buffers. A frame must fit, without its flags and escapes."""
     directions = protocol.requests, protocol.responses
-    # Room for one beat too many, so that the core is what refuses an overlong request.
-    longest = max((each.most_beats + 1) * (each.beat_bits // 8 + 1) for each in directions)
+    # Twice over, so that the core is what refuses an overlong request.
+    longest = max(2 * (each.most_beats + 1) * (each.beat_bits // 8 + 1) for each in directions)
     return max(_SMALLEST_BUFFER, 1 << (longest + CRC_BYTES).bit_length())
 
 
