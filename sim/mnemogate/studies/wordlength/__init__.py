@@ -1,0 +1,1 @@
+"""Word lengths and sizes against accuracy and cost, for any memory. See docs/studies.md."""

@@ -1,0 +1,70 @@
+"""Bit flips in a core's stored state."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnemogate.hw.design import Design, design_for
+from mnemogate.hw.protocol import Field, Verb
+from mnemogate.model.machine import Array, Machine
+
+from ..report import Interval, mean_interval
+from .experiment import FINAL, Experiment, main_score
+from .points import Point
+
+RATES = (0.0, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+_MOST_ROWS = 5000
+_WORDS_PER_BATCH = 1 << 14
+
+
+@dataclass(frozen=True)
+class Damage:
+    flips: float  #: the mean over the draws
+    score: Interval
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A job: score a core several times, each with fresh flips. The interval is over those draws."""
+
+    point: Point
+    rate: float
+    draws: int
+
+    answer = Damage
+
+    def run(self, experiment: Experiment) -> Damage:
+        memory, trial = experiment.trained(self.point, FINAL), experiment.reference(self.point, FINAL).trial
+        if len(trial.scored) > _MOST_ROWS:
+            trial = trial._replace(scored=trial.scored.sample(_MOST_ROWS, random_state=trial.seed))
+        design = design_for(memory, frozen=self.point.frozen)
+        flips, scores = [], []
+        for draw in range(self.draws if self.rate else 2):
+            machine, count = with_flips(design, self.rate, np.random.default_rng([trial.seed, draw]))
+            flips.append(count)
+            scores.append(main_score(memory.with_machine(machine), trial).value)
+        return Damage(float(np.mean(flips)), mean_interval(scores))
+
+
+def with_flips(design: Design, rate: float, rng: np.random.Generator) -> tuple[Machine, int]:
+    """A copy of the core's machine with each stored bit flipped with this probability, and the flips made."""
+    machine, total = design.reference(), 0
+    fields = design.protocol.commands[Verb.WRITE].request[1:]  # after the address
+    for start in range(0, machine.state_words, _WORDS_PER_BATCH):
+        addresses = np.arange(start, min(start + _WORDS_PER_BATCH, machine.state_words))
+        pairs = zip(fields, machine.read(addresses), strict=True)
+        words, counts = zip(*(_flipped(field, values, rate, rng) for field, values in pairs), strict=True)
+        machine.write(addresses, *words)
+        total += sum(counts)
+    return machine, total
+
+
+def _flipped(field: Field, values: Array, rate: float, rng: np.random.Generator) -> tuple[Array, int]:
+    bits = values.size * field.bits
+    chosen = rng.choice(bits, rng.binomial(bits, rate), replace=False)
+    masks = np.zeros(values.size, np.int64)
+    np.bitwise_or.at(masks, chosen // field.bits, 1 << chosen % field.bits)
+    # Offset binary differs from two's complement by a constant mask, so a flip is the same in both.
+    lowest = field.span[0]
+    flipped = ((values.astype(np.int64) - lowest) ^ masks.reshape(values.shape)) + lowest
+    return np.clip(flipped, field.low, np.array(field.highs)), len(chosen)  # a model takes no wild index

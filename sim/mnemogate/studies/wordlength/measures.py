@@ -1,0 +1,140 @@
+"""What a worker measures at one point: accuracy beside float, and cost."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mnemogate.hw.boards.fit import estimate, fitting_designs
+from mnemogate.hw.design import design_for
+from mnemogate.hw.protocol import Verb
+from mnemogate.model.errors import InputError, check_number
+from mnemogate.model.memory import Memory, Score, Usage
+from mnemogate.model.numbers import Format
+
+from ..report import Interval, mean_interval, score_interval
+from .experiment import FINAL, Experiment, main_score
+from .points import Point
+
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`gap` is how much worse than float the score is, in the score's own units."""
+
+    score: Interval = UNKNOWN
+    reference: Interval = UNKNOWN
+    gap: Interval = UNKNOWN
+
+    @classmethod
+    def compare(cls, fixed: Sequence[Score], in_float: Sequence[Score]) -> "Accuracy":
+        """Row against row, so that what is hard for both drops out of the gap's interval."""
+        score, reference = _pooled(fixed), _pooled(in_float)
+        shifted = reference.rows.mean() + np.array(mean_interval(score.rows - reference.rows))
+        change = reference.summarise(np.maximum(shifted, 0) if score.root else shifted) - reference.value
+        value, *bounds = map(float, 0.0 - change if score.higher_is_better else change)
+        return cls(score_interval(score), score_interval(reference), Interval(value, *sorted(bounds)))
+
+    @property
+    def loss(self) -> Interval:
+        """The gap as a share of float's score."""
+        scale = abs(self.reference.value)
+        return Interval(*(gap / scale if scale else gap and gap * math.inf for gap in self.gap))
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A core may be worse than float by `share` of float's score, plus `tolerance` in the score's units."""
+
+    share: float = 0.01
+    tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        if check_number("the budget", self.share, 0) >= 1:
+            raise InputError(
+                f"the budget is a share of float's score, such as 0.01 for 1%, not {self.share:g}"
+            )
+        check_number("tolerance", self.tolerance, 0)
+
+    def allowance(self, accuracy: Accuracy) -> float:
+        return self.share * abs(accuracy.reference.value) + self.tolerance
+
+    def holds(self, accuracy: Accuracy) -> bool:
+        return accuracy.gap.value <= self.allowance(accuracy)
+
+    def surely_holds(self, accuracy: Accuracy) -> bool:
+        """Even at the top of the interval, so that a lucky point does not win the search."""
+        return accuracy.gap.high <= self.allowance(accuracy)
+
+    def __str__(self) -> str:
+        return f"{100 * self.share:g}%" + (f" plus {self.tolerance:g}" if self.tolerance else "")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """By the design's formulas, with no synthesis. `ram_blocks` and `fits` are for the study's board."""
+
+    ram_bits: int
+    multipliers: int
+    cycles_per_recall: float
+    cycles_per_learn: float | None
+    ram_blocks: int | None = None
+    fits: bool | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """`refused` gives the reason if the model or the core cannot be made; then there is no cost."""
+
+    accuracy: Accuracy = Accuracy()
+    cost: Cost | None = None
+    formats: dict[str, Format] = field(default_factory=dict)
+    usage: dict[str, Usage] = field(default_factory=dict)
+    refused: str = ""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A job: one point on the search's folds, or on the final trial."""
+
+    point: Point
+    final: bool = False
+
+    answer = Result
+
+    def run(self, experiment: Experiment) -> Result:
+        result = Result()
+        try:
+            result, memory = self._accuracy(experiment)
+            return dataclasses.replace(result, cost=cost_of(memory, self.point, experiment.board))
+        except InputError as error:
+            return dataclasses.replace(result, refused=str(error))
+
+    def _accuracy(self, experiment: Experiment) -> tuple[Result, Memory]:
+        fixed, in_float = [], []
+        for fold in [FINAL] if self.final else range(experiment.trials.folds):
+            reference, memory = experiment.reference(self.point, fold), experiment.trained(self.point, fold)
+            fixed.append(main_score(memory, reference.trial))
+            in_float.append(reference.score)
+        formats, usage = dict(memory.machine_.formats), memory.profile()
+        return Result(Accuracy.compare(fixed, in_float), None, formats, usage), memory
+
+
+def cost_of(memory: Memory, point: Point, board: str | None) -> Cost:
+    design = design_for(memory, lanes=point.lanes, frozen=point.frozen)
+    cycles = {verb: timing.interval for verb, timing in design.timing().items()}
+    if not point.frozen and Verb.LEARN not in cycles:
+        raise InputError("with these settings the core cannot learn")
+    cost = Cost(design.ram_bits, design.multipliers(), cycles[Verb.RECALL], cycles.get(Verb.LEARN))
+    if board is None:
+        return cost
+    others = fitting_designs(design, board) if point.lanes is None else []  # `build` would choose the lanes
+    least = min((estimate(each, board) for each in [design, *others]), key=lambda each: each.ram_blocks)
+    return dataclasses.replace(cost, ram_blocks=least.ram_blocks, fits=least.fits)
+
+
+def _pooled(scores: Sequence[Score]) -> Score:
+    return dataclasses.replace(scores[0], rows=np.concatenate([score.rows for score in scores], dtype=float))

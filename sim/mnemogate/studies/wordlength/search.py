@@ -1,0 +1,139 @@
+"""The cheapest formats within a budget, found one quantity at a time."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from mnemogate.model.casts import ROUNDINGS
+from mnemogate.model.errors import InputError
+from mnemogate.model.numbers import MAX_WIDTH, Format
+
+from .experiment import as_key
+from .measures import Budget, Result
+from .points import Point
+
+# Fixed, not the number of cores, so that every machine tries the same points and makes the same choice.
+_WIDTHS_PER_BATCH = 4
+_WIDENINGS = (2, 4, 8, 16)
+_POINT_SHIFTS = (0, 1, 2, -1)
+
+
+class Tried(NamedTuple):
+    point: Point
+    result: Result
+
+    @property
+    def price(self) -> tuple[float, int]:
+        """RAM first. Then bits in all, since narrower words make smaller logic."""
+        cost = self.result.cost
+        return cost.ram_bits if cost else float("inf"), sum(
+            each.width for each in self.result.formats.values()
+        )
+
+
+class Search:
+    """A descent from the starting formats, to a point that no one step improves: not a proven optimum."""
+
+    def __init__(
+        self, measure: Callable[[Sequence[Point]], list[Result]], start: Point, budget: Budget
+    ) -> None:
+        self._measure, self.budget = measure, budget
+        self.tried: dict[str, Tried] = {}
+        (self.start,) = self._try([start])
+        if self.start.result.refused:
+            raise InputError(f"cannot study a {start.core} core: {self.start.result.refused}")
+
+    def best(self) -> Tried:
+        """If nothing is within the budget, what comes nearest."""
+        best = self.start if self.passes(self.start) else self._widened()
+        while self.passes(best):
+            before = best
+            for quantity in self._dearest_first(best):
+                best = self._refined(self._narrowed(best, quantity), quantity)
+            if best is before:
+                break
+        return best
+
+    def passes(self, tried: Tried) -> bool:
+        return not tried.result.refused and self.budget.surely_holds(tried.result.accuracy)
+
+    def one_bit_less(self, tried: Tried) -> dict[str, Tried]:
+        """Each quantity one bit narrower, with the others as they are."""
+        formats = {name: format for name, format in tried.result.formats.items() if format.width > 1}
+        points = [_resized(tried, name, format.width - 1) for name, format in formats.items()]
+        return dict(zip(formats, self._try(points), strict=True))
+
+    def safer_than(self, best: Tried) -> list[Tried]:
+        """Dearer points within the budget, cheapest first, each more accurate than the one before."""
+        ladder = [best]
+        for tried in sorted(filter(self.passes, self.tried.values()), key=_merit):
+            if tried.price > ladder[-1].price and _worst_gap(tried) < _worst_gap(ladder[-1]):
+                ladder.append(tried)
+        return ladder[1:]
+
+    def _try(self, points: Sequence[Point]) -> list[Tried]:
+        batch = [Tried(*pair) for pair in zip(points, self._measure(points), strict=True)]
+        self.tried |= {as_key(tried.point): tried for tried in batch}
+        return batch
+
+    def _cheapest(self, best: Tried, points: Sequence[Point]) -> Tried:
+        better = [tried for tried in self._try(points) if self.passes(tried) and tried.price < best.price]
+        return min(better, key=_merit, default=best)
+
+    def _widened(self) -> Tried:
+        """Each quantity alone, then all together, by more and more bits."""
+        start, formats = self.start, self.start.result.formats
+        for extra in _WIDENINGS:
+            widths = {name: min(format.width + extra, MAX_WIDTH) for name, format in formats.items()}
+            points = [_resized(start, name, width) for name, width in widths.items()]
+            together = {name: spec for point in points for name, spec in point.formats.items()}
+            batch = self._try([*points, dataclasses.replace(start.point, formats=together)])
+            if passing := list(filter(self.passes, batch)):
+                return min(passing, key=_merit)
+        return min((tried for tried in self.tried.values() if not tried.result.refused), key=_worst_gap)
+
+    def _dearest_first(self, best: Tried) -> list[str]:
+        """The quantity that saves most RAM gets the first claim on the budget."""
+        narrower = self.one_bit_less(best)
+        return sorted(narrower, key=lambda name: narrower[name].price)
+
+    def _narrowed(self, best: Tried, quantity: str) -> Tried:
+        """Down through the widths, with the point where the memory puts it, until a whole batch fails."""
+        while True:
+            width = best.result.formats[quantity].width
+            widths = range(width - 1, 0, -1)[:_WIDTHS_PER_BATCH]
+            cheaper = self._cheapest(best, [_resized(best, quantity, each) for each in widths])
+            if cheaper is best or cheaper.result.formats[quantity].width > widths[-1] + 1:
+                return cheaper
+            best = cheaper
+
+    def _refined(self, best: Tried, quantity: str) -> Tried:
+        """More bits off, where another rounding or another place for the point allows it."""
+        while (format := best.result.formats[quantity]).width > 1:
+            specs = _narrower_specs(format, best.point.frozen)
+            cheaper = self._cheapest(best, [best.point.with_format(quantity, spec) for spec in specs])
+            if cheaper is best:
+                break
+            best = cheaper
+        return best
+
+
+def _resized(tried: Tried, quantity: str, width: int) -> Point:
+    return tried.point.with_format(quantity, f"{width} {tried.result.formats[quantity].rounding}")
+
+
+def _narrower_specs(format: Format, frozen: bool) -> Iterator[str]:
+    """A frozen core's weights are rounded once, by the host, so only the point is worth moving."""
+    roundings = [format.rounding] if frozen else [each for each in ROUNDINGS if each != "truncate"]
+    for rounding in roundings:
+        for shift in _POINT_SHIFTS:
+            narrower = {"width": format.width - 1, "fraction": format.fraction - 1 + shift}
+            yield Format(**narrower, signed=format.signed, rounding=rounding, overflow=format.overflow).spec
+
+
+def _worst_gap(tried: Tried) -> float:
+    return tried.result.accuracy.gap.high
+
+
+def _merit(tried: Tried) -> tuple[tuple[float, int], float]:
+    return tried.price, _worst_gap(tried)

@@ -1,0 +1,123 @@
+"""Runs jobs on this machine's cores or on a Dask cluster, and keeps each result as it arrives."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Protocol
+
+import joblib
+import msgspec
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from mnemogate.model.errors import InputError, ToolError
+from mnemogate.model.modelfile import plain
+from mnemogate.model.storage import atomic_file
+
+from .experiment import Experiment, as_key, source_digest
+
+CONNECT_SECONDS = 10
+WAIT_FOR_WORKERS_SECONDS = 120
+
+
+class Job(Protocol):
+    """A dataclass whose fields, with the experiment, decide its answer."""
+
+    @property
+    def answer(self) -> type: ...
+
+    def run(self, experiment: Experiment) -> Any: ...
+
+
+Finished = Generator[tuple[str, bytes], None, None]
+
+
+class Workers:
+    """Every answer passes through its file, so fresh, resumed and remote results are the same."""
+
+    def __init__(
+        self, experiment: Experiment, folder: Path, jobs: int, scheduler: str | None, progress: bool
+    ) -> None:
+        self.experiment, self.folder = experiment, folder / experiment.digest
+        self.jobs, self.scheduler = jobs, scheduler
+        self.console = Console(stderr=True, quiet=not progress, highlight=False)
+        self.computed = 0
+        self.resumed = 0  #: answers that an earlier run had left
+        self._answers: dict[str, Any] = {}
+        self._label = ""
+
+    def run(self, jobs: Sequence[Job], label: str) -> list[Any]:
+        """The jobs' answers, in their order."""
+        keys = [hashlib.sha256(as_key([type(job).__name__, job]).encode()).hexdigest()[:24] for job in jobs]
+        wanted = {key: job for key, job in zip(keys, jobs, strict=True) if key not in self._answers}
+        waiting = {key: job for key, job in wanted.items() if not self._load(key, job)}
+        self.resumed += len(wanted) - len(waiting)
+        if waiting:
+            self._compute(waiting, label, len(wanted))
+        return [self._answers[key] for key in keys]
+
+    def _load(self, key: str, job: Job) -> bool:
+        path = self.folder / f"{key}.json"
+        if path.exists():
+            self._answers[key] = msgspec.convert(json.loads(path.read_bytes()), job.answer)
+        return key in self._answers
+
+    def _compute(self, waiting: dict[str, Job], label: str, total: int) -> None:
+        if label != self._label and not self.console.is_terminal:  # a log gets lines in place of a bar
+            kept = f" ({total - len(waiting)} of {total} points kept from before)" * (len(waiting) < total)
+            self.console.print(f"{label}{kept}", markup=False)
+        self._label = label
+        columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        bar = Progress(*columns, console=self.console, transient=True, disable=not self.console.is_terminal)
+        source = self._on_cluster(waiting) if self.scheduler else self._here(waiting)
+        with bar, closing(source) as finished:
+            task = bar.add_task(label, total=total, completed=total - len(waiting))
+            for key, answer in finished:
+                with atomic_file(self.folder / f"{key}.json") as file:
+                    file.write(answer)
+                self._load(key, waiting[key])
+                self.computed += 1
+                bar.advance(task)
+
+    def _here(self, waiting: dict[str, Job]) -> Finished:
+        jobs = self.jobs if len(waiting) > 1 else 1
+        parallel = joblib.Parallel(jobs, return_as="generator_unordered", max_nbytes=None)
+        yield from parallel(joblib.delayed(_run)(item, self.experiment) for item in waiting.items())
+
+    def _on_cluster(self, waiting: dict[str, Job]) -> Finished:
+        try:
+            import distributed
+        except ImportError as error:
+            raise ToolError("a scheduler needs Dask: pip install 'mnemogate[cluster]'") from error
+        try:
+            client = distributed.Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {self.scheduler}") from error
+        with client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            try:
+                client.wait_for_workers(1, WAIT_FOR_WORKERS_SECONDS)
+                # As a task, the data is made again if its worker dies; scattered data would be lost.
+                experiment = client.submit(_checked, self.experiment, pure=False)
+                futures = [client.submit(_run, item, experiment, pure=False) for item in waiting.items()]
+                for future in distributed.as_completed(futures, loop=client.loop):
+                    yield future.result()
+            except (TimeoutError, distributed.KilledWorker, distributed.CancelledError) as error:
+                raise ToolError(
+                    f"the cluster at {self.scheduler} failed; run again to resume ({error})"
+                ) from error
+
+
+def _checked(experiment: Experiment) -> Experiment:
+    if experiment.sources != source_digest():
+        raise ToolError("the cluster's workers run another version of mnemogate; install the same one on all")
+    return experiment
+
+
+def _run(item: tuple[str, Job], experiment: Experiment) -> tuple[str, bytes]:
+    key, job = item
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a study overflows on purpose
+        return key, json.dumps(plain(job.run(experiment))).encode()
