@@ -189,7 +189,7 @@ class Script:
     def _bad_request(self) -> tuple[Beats, Outcome]:
         rng, direction = self._rng, self._protocol.requests
         verb = Verb(rng.choice(list(direction.fields)))
-        outcome = Outcome(rng.integers(1, len(Outcome)))
+        outcome = Outcome(int(rng.integers(1, len(Outcome))))
         if outcome == Outcome.OUT_OF_RANGE and (message := self._out_of_range()) is not None:
             return Beats.of_messages(message, direction.beat_bits), outcome
         lengths = list(range(1, 2 * direction.most_beats + 3))

@@ -16,6 +16,7 @@ from .storage import cache_directory
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_NUMBA_SETTINGS: Any = numba.config  # its attributes are made at run time
 # Below about a millisecond of work, starting threads costs more than it saves.
 _OPERATIONS_PER_THREAD = 1_000_000
 _IMPORTS_THIS_MODULE = re.compile(rb"^from [\w.]*\.jit import", re.MULTILINE)
@@ -24,14 +25,14 @@ _IMPORTS_THIS_MODULE = re.compile(rb"^from [\w.]*\.jit import", re.MULTILINE)
 def kernel(function: Function) -> Function:
     """Compile with numba, without the GIL, and cache on disk."""
     # numba checks only the kernel's own file for changes, so the folder's name covers its callees.
-    default = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(
+    default = _NUMBA_SETTINGS.CACHE_DIR
+    _NUMBA_SETTINGS.CACHE_DIR = str(
         cache_directory("numba") / _sources_digest(Path(function.__code__.co_filename).parent)
     )
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     finally:
-        numba.config.CACHE_DIR = default
+        _NUMBA_SETTINGS.CACHE_DIR = default
 
 
 def inline(function: Function) -> Function:
@@ -41,7 +42,9 @@ def inline(function: Function) -> Function:
 
 def in_parallel(work: Callable[[slice], object], rows: int, operations_per_row: int) -> None:
     """Call `work` on slices that cover `rows`, on as many threads as pay. NUMBA_NUM_THREADS caps them."""
-    threads = min(numba.config.NUMBA_NUM_THREADS, rows, rows * operations_per_row // _OPERATIONS_PER_THREAD)
+    threads = min(
+        _NUMBA_SETTINGS.NUMBA_NUM_THREADS, rows, rows * operations_per_row // _OPERATIONS_PER_THREAD
+    )
     if threads <= 1:
         work(slice(0, rows))
         return
@@ -55,7 +58,7 @@ def in_parallel(work: Callable[[slice], object], rows: int, operations_per_row: 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One per process: threads do not survive a fork."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+    return ThreadPoolExecutor(_NUMBA_SETTINGS.NUMBA_NUM_THREADS)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import find_libpython
 import numpy as np
@@ -34,7 +35,11 @@ def run_bench(
     """Send the requests through a core's stream ports with the bench in cocotb_bench.py."""
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
-        job = {"ports": dataclasses.astuple(ports), "pattern": pace.pattern, "linger": pace.linger}
+        job: dict[str, Any] = {
+            "ports": dataclasses.astuple(ports),
+            "pattern": pace.pattern,
+            "linger": pace.linger,
+        }
         np.savez(directory / "job.npz", data=requests.data, last=requests.last, allow_pickle=False, **job)
         run_cocotb(verilog, top, simulator, f"{__package__}.cocotb_bench", directory, waves=waves)
         with np.load(directory / "result.npz") as result:
