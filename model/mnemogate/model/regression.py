@@ -146,6 +146,12 @@ class Examples:
     single_output: bool = False
     from_table: bool = False
 
+    def check_sizes(self, inputs: int | None, outputs: int | None) -> None:
+        """Refuse sizes that the parameters give and the data contradicts."""
+        for name, wanted, data in ("inputs", inputs, self.inputs), ("outputs", outputs, self.targets):
+            if wanted not in (None, data.shape[1]):
+                raise InputError(f"{name} is {wanted}, but the data has {data.shape[1]}")
+
 
 @dataclass(frozen=True)
 class RegressorEncoding:

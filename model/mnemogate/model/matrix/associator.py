@@ -58,7 +58,7 @@ class LinearAssociator(Regressor):
         Hebb's rule runs on the core, and is exact for orthonormal keys. Pseudo-Hebb takes one pair at a time, is
         exact for independent keys, and skips the others. The pseudoinverse gives least squares. "auto" is Hebb's
         rule for a memory that starts empty, and otherwise the pseudoinverse.
-    output : {"linear", "sign"}
+    activation : {"linear", "sign"}
         The sign of a zero sum is 0.
     standardize : bool or "auto"
         Centre and scale the columns on the host, which gives the map an intercept. "auto" does so only for
@@ -80,7 +80,7 @@ class LinearAssociator(Regressor):
         outputs: int | None = None,
         *,
         rule: str = "auto",
-        output: str = "linear",
+        activation: str = "linear",
         standardize: bool | str = "auto",
         bits: int | None = default_bits,
         formats: dict[str, Any] | None = None,
@@ -89,7 +89,7 @@ class LinearAssociator(Regressor):
         self.inputs = inputs
         self.outputs = outputs
         self.rule = rule
-        self.output = output
+        self.activation = activation
         self.standardize = standardize
         self.bits = bits
         self.formats = formats
@@ -99,6 +99,11 @@ class LinearAssociator(Regressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
+
+    @property
+    def generalises(self) -> bool:
+        encoding = self.started().encoding_
+        return not encoding.inputs.names or encoding.inputs.names != encoding.targets.names
 
     @property
     def weights_(self) -> Array:
@@ -172,19 +177,14 @@ class LinearAssociator(Regressor):
         return table, table
 
     def _fit(self, examples: Examples) -> Self:
-        sizes = examples.inputs.shape[1], examples.targets.shape[1]
-        check_sizes(*sizes)
-        for name, wanted, found in zip(
-            ("inputs", "outputs"), (self.inputs, self.outputs), sizes, strict=True
-        ):
-            if wanted not in (None, found):
-                raise InputError(f"{name} is {wanted}, but the data has {found}")
-        if self.output == "sign":
-            check_ternary(examples.targets, 'targets for output="sign"', allow_zero=False)
+        examples.check_sizes(self.inputs, self.outputs)
+        check_sizes(examples.inputs.shape[1], examples.targets.shape[1])
+        if self.activation == "sign":
+            check_ternary(examples.targets, 'targets for activation="sign"', allow_zero=False)
         inputs, outputs = self._scalings(examples)
         keys, targets = inputs.apply(examples.inputs), outputs.apply(examples.targets)
         rule = "pseudoinverse" if check_choice("rule", self.rule, RULES) == "auto" else self.rule
-        ternary = self.output == "sign" and _is_ternary(keys)
+        ternary = self.activation == "sign" and _is_ternary(keys)
         encoding = AssociatorEncoding(inputs, outputs, examples.single_output, {}, rule, ternary, b"")
         return self._adopt(*self._solved(encoding, keys, targets))
 
@@ -200,7 +200,7 @@ class LinearAssociator(Regressor):
 
         return (
             scaling(examples.inputs, examples.input_names, standardize),
-            scaling(examples.targets, examples.target_names, standardize and self.output != "sign"),
+            scaling(examples.targets, examples.target_names, standardize and self.activation != "sign"),
         )
 
     def _solved(self, encoding: AssociatorEncoding, keys: Array, targets: Array) -> tuple[Any, MatrixMachine]:
@@ -220,7 +220,7 @@ class LinearAssociator(Regressor):
         return encoding, self._machine(encoding, weights, room_to_learn=encoding.rule == "hebb")
 
     def _machine(self, encoding: AssociatorEncoding, weights: Array, *, room_to_learn: bool) -> MatrixMachine:
-        activation = check_choice("output", self.output, ("linear", "sign"))
+        activation = check_choice("activation", self.activation, ("linear", "sign"))
         config = MatrixConfig(weights.shape[1], weights.shape[0], activation, learns=encoding.rule == "hebb")
         if self.bits is None:
             if self.formats:
@@ -239,7 +239,7 @@ class LinearAssociator(Regressor):
         rule = "hebb" if check_choice("rule", self.rule, RULES) == "auto" else self.rule
         seen = {"input": Usage(-1, 1), "target": Usage(-1, 1), "output": Usage(-inputs, inputs)}
         scalings = Scaling.identity(inputs), Scaling.identity(outputs)
-        encoding = AssociatorEncoding(*scalings, False, seen, rule, self.output == "sign", b"")
+        encoding = AssociatorEncoding(*scalings, False, seen, rule, self.activation == "sign", b"")
         return encoding, self._machine(encoding, np.zeros((outputs, inputs)), room_to_learn=True)
 
     def _empty_then(self, X: Any, y: Any) -> tuple[Any, Machine]:
@@ -267,7 +267,7 @@ class LinearAssociator(Regressor):
             raise InputError("damaged: its encoding does not fit its machine")
 
     def assess(self, table: DataFrame, seed: int = 0) -> list[Score]:
-        if self.output != "sign":
+        if self.activation != "sign":
             return super().assess(table, seed)
         right = self._predict(self._table_inputs(table)) == self._table_targets(table)
         return [
@@ -276,7 +276,7 @@ class LinearAssociator(Regressor):
         ]
 
     def baseline(self, training: DataFrame, table: DataFrame, seed: int = 0) -> tuple[str, Score]:
-        if self.output != "sign":
+        if self.activation != "sign":
             return super().baseline(training, table, seed)
         from sklearn.metrics import pairwise_distances_argmin
 
@@ -290,7 +290,10 @@ class LinearAssociator(Regressor):
         return {name: usage[name] for name in machine.formats}
 
     def describe(self) -> dict[str, str]:
-        return super().describe() | {"rule": self.encoding_.rule, "output": self.machine_.config.activation}
+        return super().describe() | {
+            "rule": self.encoding_.rule,
+            "activation": self.machine_.config.activation,
+        }
 
     def weight_image(self) -> tuple[str, Array]:
         return "Weights, a row for each output", thumbnail(self.local_machine().weight_values)

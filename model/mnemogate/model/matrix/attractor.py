@@ -65,6 +65,10 @@ class Attractor(Memory):
         return self.started().machine_.config
 
     @property
+    def generalises(self) -> bool:
+        return False
+
+    @property
     def weights_(self) -> Array:
         """W, a row for each neuron's incoming weights."""
         return self.local_machine().weight_values[:, : self._config.inputs] * self.encoding_.scale

@@ -1,0 +1,1 @@
+"""The inference core of the RBF network."""

@@ -1,0 +1,137 @@
+"""An RBF network's inference, on codes and on floats."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ..casts import TRUNCATE, round_shift
+from ..errors import InputError
+from ..jit import in_parallel, kernel
+from ..machine import Array, Arrays, Machine
+from ..numbers import Format
+from .config import GUARD_BITS, RbfConfig
+
+_VALUES_IN_CACHE = 1 << 15
+
+
+def gaussians(inputs: Array, centres: Array, gains: Any) -> Array:
+    """`exp(-ln 2 (distance / spread)^2)` for each input and centre, which is a half at one spread."""
+    exponents = cdist(inputs, centres, "sqeuclidean")
+    exponents *= -gains
+    return np.exp2(exponents, out=exponents)
+
+
+@kernel
+def _basis_codes(
+    inputs: Array, coordinates: Array, gains: Array, powers: Array, drops: Array, shifts: Array, basis: Array
+) -> None:
+    """`coordinates[d]` holds coordinate d of every centre. `shifts` is `Shifts` as an array."""
+    distance_shift, exponent_shift, fraction, step, vanish, rounding = shifts
+    squares = np.empty(len(gains), np.int64)
+    for row in range(len(inputs)):
+        squares[:] = 0
+        for d in range(len(coordinates)):
+            value = inputs[row, d]
+            for k in range(len(squares)):
+                squares[k] += (value - coordinates[d, k]) * (value - coordinates[d, k])
+        for k in range(len(squares)):
+            exponent = round_shift((squares[k] >> distance_shift) * gains[k], exponent_shift, TRUNCATE, 0)
+            index = np.uint64((exponent & ((1 << fraction) - 1)) >> step)
+            power = powers[index] - (drops[index] * (exponent & ((1 << step) - 1)) >> step)
+            squares[k] = round_shift(power >> min(exponent >> fraction, vanish), GUARD_BITS, rounding, 0)
+        for k in range(len(squares)):
+            basis[row, k] = squares[k]
+
+
+class RbfMachine(Machine):
+    """`recall(inputs)` answers outputs. An address holds one neuron: its centre, its gain and its weights."""
+
+    config_type = RbfConfig
+    config: RbfConfig
+    _code_type: Any = np.int64
+
+    def __init__(self, config: RbfConfig) -> None:
+        super().__init__(config)
+        if bool(config.formats) != (self._code_type is np.int64):
+            raise InputError("this machine's arithmetic does not match its formats")
+        self.centres = np.zeros((config.inputs, config.rows), self._code_type).T
+        self.gains = np.zeros(config.rows, self._code_type)
+        self.weights = np.zeros((config.rows, config.outputs), self._code_type)
+
+    @property
+    def formats(self) -> Mapping[str, Format]:
+        return self.config.formats
+
+    @property
+    def state_words(self) -> int:
+        return self.config.rows
+
+    def values(self) -> tuple[Array, Array, Array]:
+        """The centres, gains and weights as numbers. The last row is the bias."""
+        input, gain, weight = (self.formats[name] for name in ("input", "gain", "weight"))
+        return input.decode(self.centres), gain.decode(self.gains), weight.decode(self.weights)
+
+    def basis(self, inputs: Array) -> Array:
+        config = self.config
+        basis = np.empty((len(inputs), config.rows), np.int64)
+        _basis_codes(inputs, self.centres.T, self.gains, *config.powers, np.array(config.shifts), basis)
+        return basis
+
+    def recall(self, inputs: Array) -> Arrays:  # type: ignore[override]
+        config = self.config
+        inputs = np.ascontiguousarray(inputs, self._code_type)
+        sums = np.empty((len(inputs), config.outputs), self._code_type)
+        block = max(_VALUES_IN_CACHE // config.rows, 1)
+
+        def work(part: slice) -> None:
+            for start in range(part.start, part.stop, block):
+                rows = slice(start, min(start + block, part.stop))
+                sums[rows] = self.basis(inputs[rows]) @ self.weights
+
+        in_parallel(work, len(inputs), config.rows * (config.inputs + config.outputs))
+        output = config.output
+        return (output.cast(sums, output.fraction + config.output_shift) if output else sums,)
+
+    def read(self, addresses: Array) -> Arrays:
+        return self.centres[addresses], self.gains[addresses], self.weights[addresses]
+
+    def write(self, addresses: Array, centres: Array, gains: Array, weights: Array) -> Arrays:  # type: ignore[override]
+        self.centres[addresses], self.gains[addresses], self.weights[addresses] = centres, gains, weights
+        return ()
+
+    def clear(self) -> None:
+        self.centres[:], self.gains[:], self.weights[:] = 0, 0, 0
+
+    def state(self) -> dict[str, Array]:
+        return {"centres": self.centres, "gains": self.gains, "weights": self.weights}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        largest = float(np.finfo(np.float64).max)
+        for name, quantity in ("centres", "input"), ("gains", "gain"), ("weights", "weight"):
+            format = self.formats.get(quantity)
+            low, high = (format.low, format.high) if format else (-largest, largest)
+            if not (0 if name == "gains" else low) <= state[name].min() <= state[name].max() <= high:
+                raise InputError(f"its {name} are out of range")
+        self.write(np.arange(self.config.rows), state["centres"], state["gains"], state["weights"])
+
+
+class FloatRbfMachine(RbfMachine):
+    _code_type = np.float64
+
+    def values(self) -> tuple[Array, Array, Array]:
+        return self.centres.copy(), self.gains.copy(), self.weights.copy()
+
+    def basis(self, inputs: Array) -> Array:
+        return gaussians(inputs, self.centres, self.gains)
+
+
+def machine_for(config: RbfConfig, centres: Array, gains: Array, weights: Array) -> RbfMachine:
+    """A machine that holds the codes nearest to these values."""
+    machine = (RbfMachine if config.formats else FloatRbfMachine)(config)
+    if config.input and config.gain and config.weight:
+        centres, gains = config.input.encode(centres), config.gain.encode(gains)
+        weights = config.weight.encode(weights)
+    machine.restore({"centres": centres, "gains": gains, "weights": weights})
+    return machine
