@@ -148,6 +148,11 @@ def test_workbook_with_a_title(tmp_path):
         read_table(tmp_path / "data.xlsx")
 
 
+def test_workbook_of_text_with_decimal_commas(tmp_path):
+    pd.DataFrame({"x": ["1,5", "2,25"], "n": [1, 2]}).to_excel(tmp_path / "data.xlsx", index=False)
+    assert to_numbers(read_table(tmp_path / "data.xlsx")).tolist() == [[1.5, 1], [2.25, 2]]
+
+
 def test_numpy_files(tmp_path):
     values = np.array(VALUES)
     np.save(tmp_path / "plain.npy", values)

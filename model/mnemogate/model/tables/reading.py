@@ -82,10 +82,7 @@ def _parse_text(path: Path, lines: Sequence[str]) -> pd.DataFrame:
         low_memory=False,
     )
     body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
-    table = _finish(body, names, str(path), decimal)
-    if decimal == ",":
-        _refuse_points(table)
-    return table
+    return _finish(body, names, str(path), decimal)
 
 
 def _blanks(cells: Sequence[str], decimal: str) -> list[str]:
@@ -118,7 +115,7 @@ def _read_workbook(path: Path) -> pd.DataFrame:
     rows = [list(map(spell, row)) for row in sheet.head(SAMPLE_ROWS).itertuples(index=False)]
     names, start = layout.find_header(rows, str(path))
     sheet.index += 1
-    return _finish(sheet.iloc[start:], names, str(path))
+    return _finish(sheet.iloc[start:], names, str(path), layout.find_decimal(rows[start:], "") or ".")
 
 
 def _read_numpy(path: Path) -> pd.DataFrame:
@@ -184,6 +181,8 @@ def _finish(body: pd.DataFrame, names: list[str] | None, source: str, decimal: s
     if table.empty:
         raise InputError(f"{source} has no rows of data")
     table.attrs = {"source": source, "named": names is not None}
+    if decimal == ",":
+        _refuse_points(table)
     return table
 
 
