@@ -1,0 +1,1 @@
+"""The CMAC core: one exact learning step every clock. See docs/cmac.md."""

@@ -1,0 +1,81 @@
+"""The pipeline of a core that only recalls."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from amaranth import Module, Mux
+from amaranth.lib import data, wiring
+
+from mnemogate.model.cmac import CmacConfig, CmacMachine
+
+from ..datapath import delayed
+from ..protocol import Verb
+from ..ram import Ram
+from .addresses import Addresser
+from .answers import addressed, is_addressed, predictions
+from .layout import FETCHED, Geometry
+from .stages import bank_words, staged
+from .sums import tree
+
+
+def recall_only(machine: CmacMachine) -> CmacMachine:
+    """A machine with the same answers, and nothing that only learning needs: one table, in one format."""
+    config, formats = machine.config, machine.formats
+    weights, format = machine.weights, formats["weight"]
+    if machine.settings.get("layer") == 2:
+        weights = np.where(machine.counts, machine.means, weights << config.arithmetic.mean_align)
+        format = formats["mean"]
+    stored = dataclasses.replace(format, rounding="half_up", overflow="saturate")
+    sizes = config.levels, config.outputs, config.tilings, config.offsets, config.hash_size
+    frozen = CmacMachine(CmacConfig(*sizes, formats={"weight": stored, "target": formats["target"]}))
+    frozen.weights[:] = weights
+    return frozen
+
+
+class RecallPipeline(wiring.Component):
+    """Takes an operation every clock. Writes, which load new weights, need no forwarding."""
+
+    def __init__(self, geometry: Geometry, machine: CmacMachine) -> None:
+        self._geometry, self._machine = geometry, machine
+        super().__init__(geometry.pipeline_signature)
+
+    @staticmethod
+    def latency(geometry: Geometry) -> int:
+        return geometry.summed + 1 + geometry.address_latency + 1
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        geometry, config = self._geometry, self._geometry.config
+        head = -geometry.address_latency
+        operations = {head - 1: self.operation}
+        for stage in range(head, geometry.summed + 2):
+            operations[stage] = staged(m, operations[stage - 1], f"stage{stage - head}")
+        m.submodules.addresser = addresser = Addresser(geometry)
+        m.d.comb += addresser.operation.eq(operations[head])
+
+        words = [self._bank(m, k, addresser.rows[k], operations[0]) for k in range(config.tilings)]
+        sums = [tree(m, column, geometry.sum_latency) for column in zip(*words, strict=True)]
+        read = delayed(m, addressed(geometry, operations[FETCHED], words), geometry.sum_latency)
+        is_read = operations[geometry.summed].verb == Verb.READ
+        predicted = predictions(geometry, sums, config.arithmetic.weight)
+        finished = operations[geometry.summed + 1]
+        m.d.comb += [
+            self.has_answer.eq(finished.answers),
+            self.answer.verb.eq(finished.verb),
+            self.answer.body.eq(delayed(m, Mux(is_read, read, predicted))),
+        ]
+        return m
+
+    def _bank(self, m: Module, k: int, row: Any, operation: Any) -> Any:
+        config, layout = self._geometry.config, self._geometry.each_output("weight")
+        widths = [config.arithmetic.weight.width] * config.outputs
+        init = bank_words(widths, self._machine.weights, k, config.tilings)
+        m.submodules[f"bank{k}"] = ram = Ram(layout.size, config.tiling.rows, init)
+        m.d.comb += [
+            ram.read_address.eq(row),
+            ram.write_address.eq(row),
+            ram.write_enable.eq(operation.stores & is_addressed(self._geometry, operation, k)),
+            ram.write_data.eq(operation.body.write.weight),
+        ]
+        return data.View(layout, delayed(m, ram.read_data))
