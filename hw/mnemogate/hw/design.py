@@ -23,6 +23,7 @@ from .shell import Core
 DESIGNS = {
     "CmacMachine": "cmac.design:CmacDesign",
     "BcpnnMachine": "bcpnn.design:BcpnnDesign",
+    "FrozenBcpnnMachine": "bcpnn.design:BcpnnDesign",
     "PrunedMachine": "bcpnn.pruned_design:PrunedDesign",
     "MatrixMachine": "matrix.design:MatrixDesign",
     "RbfMachine": "rbf.design:RbfDesign",

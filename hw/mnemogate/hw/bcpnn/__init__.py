@@ -1,0 +1,1 @@
+"""The sparse BCPNN cores. See docs/bcpnn.md."""

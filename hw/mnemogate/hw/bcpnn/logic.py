@@ -1,0 +1,83 @@
+"""Small pieces of pipelined logic."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.utils import ceil_log2
+
+
+def index_bits(size: int) -> int:
+    """At least one, since Quartus rejects signals of zero width."""
+    return max(ceil_log2(size), 1)
+
+
+def register(m: Module, value: Any, name: str, shape: Any = None, *, reset: bool = False) -> Any:
+    """`value`, a clock later. Only what says that a request is in flight needs a reset."""
+    held = Signal(value.shape() if shape is None else shape, name=name, reset_less=not reset)
+    m.d.sync += held.eq(value)
+    return held
+
+
+def delays(m: Module, value: Any, clocks: int, name: str, *, reset: bool = False) -> list[Any]:
+    """`value` as it was 0 to `clocks` clocks ago."""
+    taps = [value]
+    for clock in range(1, clocks + 1):
+        taps.append(register(m, taps[-1], f"{name}_{clock}", reset=reset))
+    return taps
+
+
+def table(entries: Iterable[Any], index: Value) -> Value:
+    """A constant for each index, none negative. One selection a bit keeps synthesis from using block RAM."""
+    numbers = [int(entry) for entry in entries]
+    if len(set(numbers)) == 1:
+        return Const(numbers[0])
+    columns = (
+        sum((number >> bit & 1) << position for position, number in enumerate(numbers))
+        for bit in range(max(numbers).bit_length())
+    )
+    return Cat(Const(column, 1 << len(index)).bit_select(index, 1) for column in columns)
+
+
+def select(values: Sequence[Any], index: Value) -> Value:
+    """`values[index]`; past the end, any of them."""
+    level = [Value.cast(value) for value in values]
+    for bit in range(ceil_log2(len(level))):
+        pairs = (level[first : first + 2] for first in range(0, len(level), 2))
+        level = [Mux(index[bit], pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+    return level[0]
+
+
+def merged(values: Sequence[Value], chosen: Iterable[Value]) -> Value:
+    """The OR of the chosen values."""
+    return reduce(or_, (Mux(flag, value, 0) for value, flag in zip(values, chosen, strict=True)))
+
+
+def split(word: Value, count: int, width: int, signed: bool = False) -> list[Value]:
+    parts = (word[part * width : (part + 1) * width] for part in range(count))
+    return [part.as_signed() if signed else part for part in parts]
+
+
+def tournament(
+    m: Module, values: Sequence[Value], overtakes: Callable[[int, int, Value, Value], Value], name: str
+) -> tuple[Value, Value]:
+    """The position and value of the winner, `ceil_log2(len(values))` clocks later.
+
+    `overtakes(level, first, later, earlier)` decides between two neighbouring ranges' winners, of which the
+    later range begins at `first`.
+    """
+    entrants: list[tuple[Value, Value]] = [(Const(0, 0), value) for value in values]
+    for level in range(ceil_log2(len(values))):
+        winners = []
+        for match in range(0, len(entrants), 2):
+            (position, value), *rival = entrants[match : match + 2]
+            position = Cat(position, 0)
+            if rival:
+                wins = overtakes(level, (match + 1) << level, rival[0][1], value)
+                position, value = Mux(wins, Cat(rival[0][0], 1), position), Mux(wins, rival[0][1], value)
+            label = f"{name}_{level}_{match // 2}"
+            winners.append((register(m, position, f"{label}_at"), register(m, value, label)))
+        entrants = winners
+    return entrants[0] if len(values) > 1 else (Const(0), values[0])

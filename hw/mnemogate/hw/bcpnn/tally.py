@@ -1,0 +1,95 @@
+"""Summing the units' support, and finding each hypercolumn's winner."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Shape, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+from .logic import delays, index_bits, register, tournament
+from .ports import Lanes
+
+
+def tally_latency(lanes: Lanes) -> int:
+    return 2 + ceil_log2(lanes.config.widest)
+
+
+def _span(shape: Shape) -> tuple[int, int]:
+    low = -(1 << shape.width - 1) if shape.signed else 0
+    return low, low + (1 << shape.width) - 1
+
+
+class Tally(wiring.Component):
+    """Adds up each round of `rows`. A lane's own hypercolumn adds `bonuses` in place of its weights.
+
+    `done` follows the round's last token by `tally_latency` clocks, with its `round`, and each lane's
+    `winners` and their `best` support. `supports` hold until the next head.
+    """
+
+    def __init__(self, lanes: Lanes, weight: Shape, bias: Shape, bonus: Shape) -> None:
+        self._lanes = lanes
+        lows, highs = zip(*map(_span, (weight, bias, bonus)), strict=True)
+        counts = (lanes.config.hypercolumns - 1, 1, 1)
+        low, high = (sum(map(int.__mul__, counts, ends)) for ends in (lows, highs))
+        self._term = Shape.cast(range(min(lows), max(highs) + 1))
+        self.support = Shape.cast(range(low, high + 1))
+        super().__init__(
+            {
+                "rows": In(lanes.rows(weight, bias)),
+                "bonuses": In(bonus).array(lanes.config.widest),
+                "done": Out(1),
+                "round": Out(index_bits(lanes.rounds)),
+                "winners": Out(index_bits(lanes.config.widest)).array(lanes.count),
+                "best": Out(self.support).array(lanes.count),
+                "supports": Out(self.support).array(lanes.count, lanes.config.widest),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        rows, latency = self.rows, tally_latency(self._lanes)
+        ended = delays(m, rows.valid & rows.token.ends_round, latency, "ended", reset=True)
+        rounds = delays(m, rows.token.round, latency, "round")
+        adding = register(m, rows.valid, "adding")
+        starting = register(m, rows.token.head, "starting")
+        m.d.comb += [self.done.eq(ended[-1]), self.round.eq(rounds[-1])]
+        for lane in range(self._lanes.count):
+            supports = []
+            for unit, term in enumerate(self._terms(m, lane)):
+                supports.append(
+                    support := Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
+                )
+                with m.If(adding):
+                    m.d.sync += support.eq(Mux(starting, term, support + term))
+                m.d.comb += self.supports[lane][unit].eq(support)
+            self._find_winner(m, lane, supports, rounds[2:])
+        return m
+
+    def _terms(self, m: Module, lane: int) -> list[Signal]:
+        rows, token = self.rows, self.rows.token
+        is_own = (token.source_lane == lane) & (token.source_round == token.round)
+        return [
+            register(
+                m,
+                Mux(
+                    token.head,
+                    rows.biases[lane][unit],
+                    Mux(token.known, Mux(is_own, self.bonuses[unit], rows.weights[lane][unit]), 0),
+                ),
+                f"term_{lane}_{unit}",
+                self._term,
+            )
+            for unit in range(self._lanes.width(lane))
+        ]
+
+    def _find_winner(self, m: Module, lane: int, supports: list[Signal], rounds: list[Signal]) -> None:
+        def overtakes(level: int, first: int, later: Any, earlier: Any) -> Any:
+            return (later > earlier) & self._lanes.has_unit(lane, first, rounds[level])
+
+        winner, best = tournament(m, supports, overtakes, f"best_{lane}")
+        wait = ceil_log2(self._lanes.config.widest) - ceil_log2(len(supports))
+        m.d.comb += [
+            self.winners[lane].eq(delays(m, winner, wait, f"early_winner_{lane}")[-1]),
+            self.best[lane].eq(delays(m, best, wait, f"early_best_{lane}")[-1]),
+        ]
