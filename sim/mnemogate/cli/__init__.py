@@ -20,6 +20,7 @@ COMMANDS = {
     "verify": "cores",
     "export": "cores",
     "build": "build",
+    "emulate": "build",
     "study": "study",
     "reproduce": "results",
     "plasticity": "plasticity",

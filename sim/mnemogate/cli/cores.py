@@ -14,23 +14,37 @@ from . import options
 @click.command()
 @click.argument("source", metavar="MODEL|DIR", type=click.Path(exists=True, path_type=Path))
 @options.simulator_option
-@click.option("--requests", type=int, default=2000, show_default=True, help="Random requests in the mix.")
+@click.option(
+    "--requests", type=int, help="Random requests in the mix. Default: 2,000, or fewer through the UART."
+)
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--waves", is_flag=True, help="Save a waveform, under a new name in the working folder.")
+@click.option("--gates", is_flag=True, help="Synthesise for iCE40, and simulate that netlist.")
 @options.core_options
 @options.json_option
 @options.config_option
 def verify(
-    source: Path, waves: bool, lanes: int | None, frozen: bool, bus: str, as_json: bool, **run: Any
+    source: Path,
+    waves: bool,
+    gates: bool,
+    lanes: int | None,
+    frozen: bool,
+    bus: str,
+    as_json: bool,
+    **run: Any,
 ) -> None:
     """Compare a core, or an export's Verilog, with the model."""
     from mnemogate.hw import design_for
     from mnemogate.model import load
     from mnemogate.sim import verification
+    from mnemogate.sim.gates import verify_gates
 
     run["waves"] = _unused_name("waves", ".vcd") if waves else None
     if not source.is_dir():
-        result = verification.verify(design_for(load(source), lanes=lanes, frozen=frozen), bus=bus, **run)
+        check = verify_gates if gates else verification.verify
+        result = check(design_for(load(source), lanes=lanes, frozen=frozen), bus=bus, **run)
+    elif gates:
+        raise InputError("--gates synthesises a model; give it the export's model.npz")
     elif (lanes, frozen, bus) == (None, False, "stream"):
         result = verification.verify_export(source, **run)
     else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from . import options
+from .build import baud_option
 from .kinds import per_kind
 
 if TYPE_CHECKING:
@@ -60,9 +61,15 @@ def _save(memory: Memory, output: Path, as_json: bool) -> None:
 @click.option("--on", default="model", show_default=True, metavar="model|rtl|PORT", help="What answers.")
 @options.lanes_option
 @options.frozen_option
+@baud_option
+@click.option(
+    "--load", "loads", is_flag=True, help="On a PORT: first write the model over what the board holds."
+)
 @options.json_option
 @options.config_option
-def predict(model: Path, data: Path, on: str, lanes: int | None, frozen: bool, as_json: bool) -> None:
+def predict(
+    model: Path, data: Path, on: str, lanes: int | None, frozen: bool, baud: int, loads: bool, as_json: bool
+) -> None:
     """Answer a table's rows, as CSV on standard output."""
     from mnemogate import sim
     from mnemogate.model import load
@@ -75,8 +82,10 @@ def predict(model: Path, data: Path, on: str, lanes: int | None, frozen: bool, a
         opened = (
             sim.simulate(memory, lanes=lanes, frozen=frozen)
             if on == "rtl"
-            else sim.connect(memory, on, frozen=frozen)
+            else sim.connect(memory, on, frozen=frozen, baud=baud, load=loads)
         )
+        if on != "rtl" and not loads:
+            options.progress("Answering from what the board holds; --load would write this model over it")
         with opened as chip:
             answers = chip.predict_table(table)
     if as_json:

@@ -14,11 +14,16 @@ from .driver import FULL_RATE, Driver, Exchange, Pace, Ports
 
 
 class AmaranthCore:
-    """A transport to a design in Amaranth's simulator. `cycles` counts the clocks so far."""
+    """A transport to a design in Amaranth's simulator. `cycles` counts the clocks so far.
 
-    def __init__(self, design: Design, waves: Path | None = None) -> None:
-        self._ports = Ports.of(design)
-        self._core = design.core()
+    `core` is a component to run in place of the design's own, such as the design behind a bus.
+    """
+
+    def __init__(
+        self, design: Design, waves: Path | None = None, *, core: Any = None, ports: Ports | None = None
+    ) -> None:
+        self._ports = ports or Ports.of(design)
+        self._core = design.core() if core is None else core
         self._driver: Driver | None = None
         self._closed = False
         self.cycles = 0

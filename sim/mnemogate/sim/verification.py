@@ -1,13 +1,24 @@
 """Showing that a core equals its model."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from mnemogate.hw.buses.catalog import (
+    BUSES,
+    Hosted,
+    bench_patience,
+    bus_verilog,
+    host_verilog,
+    request_clocks,
+)
 from mnemogate.hw.design import Design
+from mnemogate.hw.export import read_export
 from mnemogate.hw.vectors import Vectors, make_vectors
-from mnemogate.hw.verilog import CORE_NAME, core_verilog
+from mnemogate.hw.verilog import CORE_NAME
 from mnemogate.model.errors import CoreError, InputError, check_choice, check_integer
+from mnemogate.model.storage import PathLike
 
 from . import tools
 from .cocotb_runner import run_bench
@@ -25,6 +36,9 @@ DEFAULT_REQUESTS = 2_000
 MAX_REQUESTS = 20_000_000
 # Past this many clocks, cocotb would take more than a few seconds.
 _LONG_RUN_CYCLES = 400_000
+# What each simulator gets through in several seconds.
+_UART_CLOCKS = {"native": 8_000_000, "verilator": 200_000, "icarus": 60_000, "amaranth": 40_000}
+_FEWEST_UART_REQUESTS = 30
 
 
 @dataclass(frozen=True)
@@ -54,8 +68,9 @@ class Verification:
 def verify(
     design: Design,
     *,
+    bus: str = "stream",
     simulator: str | None = None,
-    requests: int = DEFAULT_REQUESTS,
+    requests: int | None = None,
     seed: int = 0,
     vectors: Vectors | None = None,
     verilog: str | None = None,
@@ -65,24 +80,45 @@ def verify(
 ) -> Verification:
     """Compare every response, and the whole state before and after, under idling and back-pressure.
 
-    By default the vectors are a seeded mix of `requests` requests, the Verilog is the design's, and the
-    simulator is the best one installed. `waves` names a VCD file to write.
+    By default the vectors are a seeded mix of `requests` requests, the Verilog is the design's behind `bus`,
+    and the simulator is the best one installed. `waves` names a VCD file to write. The UART takes about a
+    thousand clocks a request, so through it a large state is sampled, and the default mix may be shorter.
     """
     check_integer("seed", seed, 0, 2**63 - 1)
-    if simulator is not None:
-        check_choice("simulator", simulator, SIMULATORS)
+    check_choice("bus", bus, BUSES)
+    if requests is not None:
+        check_integer("requests", requests, 0, MAX_REQUESTS)
+    simulator = _choose_simulator(design, bus, simulator, requests, waves)
     if vectors is None:
-        vectors = make_vectors(design, check_integer("requests", requests, 0, MAX_REQUESTS), seed)
-    if simulator is None:
-        slowest = max(timing.interval for timing in design.timing().values())
-        simulator = best_simulator(
-            long_run=waves is None and len(vectors.requests) + requests * slowest > _LONG_RUN_CYCLES
-        )
-    exchange = _run(design, simulator, vectors, pace or Pace.random(seed), verilog, top, waves)
+        vectors = _make_vectors(design, bus, simulator, requests, seed)
+    exchange = _run(design, bus, simulator, vectors, pace or Pace.random(seed), verilog, top, waves)
     mismatch = vectors.first_difference(design.protocol, exchange.responses)
     if exchange.fault:
         mismatch = f"{exchange.fault}; {mismatch}" if mismatch else exchange.fault
     return Verification(simulator, vectors.requests.messages, exchange.cycles, mismatch)
+
+
+def verify_export(
+    directory: PathLike,
+    *,
+    simulator: str | None = None,
+    requests: int | None = None,
+    seed: int = 0,
+    waves: Path | None = None,
+) -> Verification:
+    """Compare an export's Verilog with its model file, and then with its bench's own vectors."""
+    package = read_export(directory)
+    check = partial(
+        verify, package.design, bus=package.bus, verilog=package.verilog, top=package.name, seed=seed
+    )
+    fresh = check(simulator=simulator, requests=requests, waves=waves)
+    if not fresh.passed:
+        return fresh
+    bench = check(simulator=fresh.simulator, vectors=package.vectors)
+    mismatch = bench.mismatch and f"the Verilog matches the model, but not tb/*.mem: {bench.mismatch}"
+    return Verification(
+        fresh.simulator, fresh.requests + bench.requests, fresh.cycles + bench.cycles, mismatch
+    )
 
 
 def best_simulator(long_run: bool = False) -> str:
@@ -91,8 +127,28 @@ def best_simulator(long_run: bool = False) -> str:
     return "icarus" if tools.has_icarus() else "amaranth"
 
 
+def _choose_simulator(
+    design: Design, bus: str, simulator: str | None, requests: int | None, waves: Path | None
+) -> str:
+    if simulator is not None:
+        return check_choice("simulator", simulator, SIMULATORS)
+    mixed, on_bus = DEFAULT_REQUESTS if requests is None else requests, request_clocks(design, bus)
+    slowest = max(timing.interval for timing in design.timing().values())
+    clocks = mixed * (slowest + on_bus) + 2 * design.machine.state_words * (1 + on_bus)
+    return best_simulator(long_run=waves is None and clocks > _LONG_RUN_CYCLES)
+
+
+def _make_vectors(design: Design, bus: str, simulator: str, requests: int | None, seed: int) -> Vectors:
+    if bus != "uart":
+        return make_vectors(design, DEFAULT_REQUESTS if requests is None else requests, seed)
+    affordable = max(_UART_CLOCKS[simulator] // request_clocks(design, bus), _FEWEST_UART_REQUESTS)
+    mixed = min(affordable, DEFAULT_REQUESTS) if requests is None else requests
+    return make_vectors(design, mixed, seed, most_words=max(affordable, mixed) // 2)
+
+
 def _run(
     design: Design,
+    bus: str,
     simulator: str,
     vectors: Vectors,
     pace: Pace,
@@ -100,16 +156,19 @@ def _run(
     top: str,
     waves: Path | None,
 ) -> Exchange:
+    ports = replace(Ports.of(design), patience=bench_patience(design, bus))
     if simulator == "amaranth":
         if verilog is not None:
             raise InputError("Amaranth's simulator cannot run Verilog files; install Icarus or Verilator")
-        with closing(AmaranthCore(design, waves)) as core:
+        hosted = None if bus == "stream" else Hosted(design, bus)
+        with closing(AmaranthCore(design, waves, core=hosted, ports=ports)) as core:
             return core.run(vectors.requests, pace)
     if simulator == "native" and waves is not None:
         raise InputError("the native harness writes no waveform; choose verilator or icarus")
     tools.require("iverilog" if simulator == "icarus" else "verilator")
-    verilog = core_verilog(design, top) if verilog is None else verilog
+    host, hosted_top = host_verilog(design, bus, top)
+    verilog = (bus_verilog(design, bus, top) if verilog is None else verilog) + host
     if simulator == "native":
-        with closing(NativeCore(verilog, top, Ports.of(design))) as native:
+        with closing(NativeCore(verilog, hosted_top, ports)) as native:
             return native.run(vectors.requests, pace)
-    return run_bench(verilog, top, simulator, vectors.requests, Ports.of(design), pace, waves)
+    return run_bench(verilog, hosted_top, simulator, vectors.requests, ports, pace, waves)

@@ -4,5 +4,5 @@ from mnemogate.model.lazy import lazy_names
 
 __getattr__, __all__ = lazy_names(
     __name__,
-    {"BOARDS": "catalog", "estimate": "fit", "fitting_designs": "fit", "route": "flow", "synthesize": "flow"},
+    {"BOARDS": "catalog", "estimate": "fit", "choose_lanes": "fit", "route": "flow", "synthesize": "flow"},
 )

@@ -16,6 +16,14 @@ class Resources:
     dsps: int
 
 
+RESOURCE_NAMES = {
+    "luts": "LUTs",
+    "flip_flops": "flip-flops",
+    "ram_blocks": "RAM blocks",
+    "dsps": "DSP blocks",
+}
+
+
 @dataclass(frozen=True)
 class BlockRam:
     shapes: tuple[tuple[int, int], ...]  #: each depth and width of one block

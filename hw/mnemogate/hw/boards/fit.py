@@ -1,5 +1,6 @@
 """Whether a core's RAM fits a board, known without synthesis."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mnemogate.hw.buses.uart.wire import buffer_bytes
@@ -8,9 +9,22 @@ from mnemogate.model.errors import InputError
 
 from .catalog import BOARDS, BlockRam, Board, find_board
 
+_LEAST_GAIN = 1.1  # in speed, for more lanes to be worth their logic
+
 
 class DoesNotFitError(InputError):
-    """The design needs more of something than the board has."""
+    """The design needs `excess` times as much of something as the board has."""
+
+    excess = 1.0
+
+    @classmethod
+    def of(cls, board: Board, what: str, needed: int, available: int) -> "DoesNotFitError":
+        error = cls(
+            f"this core needs {needed:,} {what}, and the {board.title} has {available:,}; "
+            "try fewer lanes, --frozen, fewer bits or a larger board"
+        )
+        error.excess = needed / available
+        return error
 
 
 @dataclass(frozen=True)
@@ -54,55 +68,68 @@ def default_bus(board: Board) -> str:
 
 def ram_blocks(ram: RamUse, block: BlockRam) -> int:
     """The blocks of one copy. As Yosys does, it packs slices of a deep RAM side by side in a wide shape."""
-    writable = getattr(ram, "writable", True)
     if not ram.weights and ram.depth * ram.width <= (
-        block.largest_soft_ram if writable else block.largest_soft_rom
+        block.largest_soft_ram if ram.writable else block.largest_soft_rom
     ):
         return 0
     widest = max(width for _, width in block.shapes)
 
     def blocks_in(depth: int, width: int) -> int:
         has_enables = width == widest or width % block.byte == 0 < block.byte - 1
-        unit = (block.byte if has_enables else width) if writable else 1
+        unit = (block.byte if has_enables else width) if ram.writable else 1
         return _ceil(_ceil(ram.depth, depth) * _ceil(ram.width, unit) * unit, width)
 
     return min(blocks_in(*shape) for shape in block.shapes)
 
 
 def fitting_designs(design: Design, board: str | Board, bus: str | None = None) -> list[Design]:
-    """The design at each lane count whose RAM fits: the fastest first, and none slower than a smaller one."""
+    """The design at each worthwhile lane count whose RAM fits, the fastest first.
+
+    Only the smallest may have more multipliers than the board has DSP blocks.
+    """
+    board = find_board(board)
     useful: list[Design] = []
     for candidate in _at_each_lane_count(design):
-        if estimate(candidate, board, bus).fits and (not useful or _cycles(candidate) < _cycles(useful[-1])):
+        is_faster = not useful or _LEAST_GAIN * _cycles(candidate) <= _cycles(useful[-1])
+        has_multipliers = not useful or candidate.multipliers() <= max(
+            board.capacity.dsps, useful[0].multipliers()
+        )
+        if is_faster and has_multipliers and estimate(candidate, board, bus).fits:
             useful.append(candidate)
     return useful[::-1]
 
 
-def check_fit(design: Design, board: str | Board, bus: str | None = None) -> Estimate:
+def choose_lanes(design: Design, board: str | Board, bus: str | None = None) -> Design:
+    """What `build` tries first; the design as it is, if no lane count fits."""
+    return next(iter(fitting_designs(design, board, bus)), design)
+
+
+def check_fit(design: Design, board: str | Board, bus: str | None = None) -> None:
     """Refuses a design whose RAM is too large, and says what would fit."""
     needed = estimate(design, board, bus)
-    if needed.fits:
-        return needed
-    board = needed.board
-    least = min(
-        (estimate(each, board, bus) for each in [design, *_at_each_lane_count(design)]),
-        key=lambda each: each.ram_blocks,
-    )
-    remedies = [f"--lanes {each.lanes}" for each in fitting_designs(design, board, bus)[:1]]
-    remedies += [
+    if not needed.fits:
+        remedies = "; or ".join(_remedies(design, needed.board, bus))
+        raise DoesNotFitError(
+            f"this core needs about {needed.ram_blocks:,} RAM blocks, and the {needed.board.title} has "
+            f"{needed.board.capacity.ram_blocks}. What would fit: {remedies}"
+        )
+
+
+def _remedies(design: Design, board: Board, bus: str | None) -> Iterator[str]:
+    if fitting := fitting_designs(design, board, bus):
+        yield f"--lanes {fitting[0].lanes}"
+        return
+    if fitting_designs(type(design)(design.machine, frozen=True), board, bus):
+        yield "--frozen"
+    yield from (
         f"--board {other.name}"
         for other in BOARDS.values()
-        if fitting_designs(design, other) and other != board
-    ]
-    if not least.fits:
-        share = board.capacity.ram_blocks / least.ram_blocks
-        remedies.append(
-            f"a memory with about {_about(share * design.machine.state_words):,} of this one's {design.machine.state_words:,} words"
-        )
-    raise DoesNotFitError(
-        f"this core needs about {needed.ram_blocks:,} RAM blocks, and the {board.title} has "
-        f"{board.capacity.ram_blocks}. What would fit: {'; or '.join(remedies)}"
+        if other != board and fitting_designs(design, other)
     )
+    least = min(estimate(each, board, bus).ram_blocks for each in [design, *_at_each_lane_count(design)])
+    words = design.machine.state_words
+    fewer = _about(words * board.capacity.ram_blocks / least)
+    yield f"a memory with about {fewer:,} words, where this has {words:,}"
 
 
 def _at_each_lane_count(design: Design) -> list[Design]:

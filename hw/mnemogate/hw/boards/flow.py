@@ -1,6 +1,7 @@
 """From a design to a routed board, in a working folder."""
 
 import dataclasses
+import re
 import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,14 +13,14 @@ import jinja2
 
 from mnemogate.hw.buses.catalog import bus_verilog
 from mnemogate.hw.buses.uart.line import DIVISOR_BITS
-from mnemogate.hw.buses.uart.wire import DEFAULT_BAUD
+from mnemogate.hw.buses.uart.wire import BAUD_LIMITS, DEFAULT_BAUD
 from mnemogate.hw.design import Design
 from mnemogate.hw.verilog import CORE_NAME
 from mnemogate.model.errors import InputError, check_integer
 from mnemogate.model.storage import PathLike
 
 from . import yowasp
-from .catalog import Board, Resources, find_board
+from .catalog import RESOURCE_NAMES, Board, Resources, find_board
 from .fit import DoesNotFitError, check_fit, default_bus
 from .routing import Routing, run_nextpnr
 from .synthesis import NETLIST, Netlist, run_yosys
@@ -30,6 +31,7 @@ TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
 )
+_CORE = "core.v"
 _BAUD_TOLERANCE = 0.02
 _FEWEST_CLOCKS_PER_BIT = 8  # a real line's edges do not keep step with the clock, as a bench's do
 
@@ -61,12 +63,16 @@ def synthesize(
     name: str = CORE_NAME,
     directory: PathLike | None = None,
     verilog: str | None = None,
+    then: Sequence[str] = (),
 ) -> Netlist:
-    """Yosys's counts for the core behind a bus, with no pins or PLL. `directory` keeps the files."""
+    """Yosys's counts for the core behind a bus, with no pins or PLL.
+
+    `directory` keeps the files, and `then` holds more commands for Yosys.
+    """
     board = find_board(board)
     with _working_folder(directory) as folder:
-        (folder / f"{name}.v").write_text(verilog or bus_verilog(design, bus or default_bus(board), name))
-        return run_yosys(design, board, [f"{name}.v"], name, folder)
+        (folder / _CORE).write_text(verilog or bus_verilog(design, bus or default_bus(board), name))
+        return run_yosys(design, board, [_CORE], name, folder, then)
 
 
 def route(
@@ -86,13 +92,14 @@ def route(
     UART, if the caller has it already.
     """
     board = find_board(board)
-    mhz = board.pins().default_mhz if mhz is None else mhz
+    check_clock(board, mhz, baud)
+    mhz = usual_clock(board, baud) if mhz is None else mhz
     check_fit(design, board)
     with _working_folder(directory) as folder:
         sources = _write_board(board, mhz, baud, name, folder)
-        (folder / f"{name}.v").write_text(verilog or bus_verilog(design, "uart", name))
+        (folder / _CORE).write_text(verilog or bus_verilog(design, "uart", name))
         netlist = run_yosys(
-            design, board, [f"{name}.v", *sources], f"{name}_board", folder, [f"write_json {NETLIST}"]
+            design, board, [_CORE, *sources], f"{name}_board", folder, [f"write_json {NETLIST}"]
         )
         check_capacity(board, netlist.resources)
         runs = tuple(run_nextpnr(board, mhz, seed, folder) for seed in seeds)
@@ -109,7 +116,7 @@ def pack(board: Board, name: str, directory: Path) -> str:
 
 def clock_choices(board: Board, baud: int) -> list[int]:
     """The board's clock rates, in MHz and rising, that can make this baud rate."""
-    check_integer("baud", baud, 1_200, 12_000_000)
+    check_integer("baud", baud, *BAUD_LIMITS)
 
     def suits(mhz: int) -> bool:
         clocks = _clocks_per_bit(mhz, baud)
@@ -121,24 +128,28 @@ def clock_choices(board: Board, baud: int) -> list[int]:
     return sorted(filter(suits, {board.pins().crystal_mhz, *board.pins().pll_mhz}))
 
 
-def check_clock(board: Board, mhz: int, baud: int) -> None:
+def usual_clock(board: Board, baud: int) -> int:
+    """The board's default, or the nearest that can make this baud rate."""
+    return min(clock_choices(board, baud), key=lambda mhz: abs(mhz - board.pins().default_mhz))
+
+
+def check_clock(board: Board, mhz: int | None, baud: int) -> None:
     choices = clock_choices(board, baud)
-    if mhz not in choices:
-        offered = f"these can: {', '.join(map(str, choices))}" if choices else "none of its clocks can"
-        raise InputError(f"the {board.title} cannot make {baud:,} baud from a clock of {mhz} MHz; {offered}")
+    if not choices:
+        raise InputError(f"no clock of the {board.title} can make {baud:,} baud")
+    if mhz is not None and mhz not in choices:
+        offered = ", ".join(map(str, choices))
+        raise InputError(f"at {baud:,} baud, the clock of the {board.title} can be {offered} MHz, not {mhz}")
 
 
 def check_capacity(board: Board, used: Resources) -> None:
     for name, count in dataclasses.asdict(used).items():
         if count > (available := getattr(board.capacity, name)):
-            raise DoesNotFitError(
-                f"this core needs {count:,} {name.replace('_', ' ')}, and the {board.title} has {available:,}"
-            )
+            raise DoesNotFitError.of(board, RESOURCE_NAMES[name], count, available)
 
 
 def _write_board(board: Board, mhz: int, baud: int, name: str, folder: Path) -> list[str]:
     """Write the top level, its PLL and its constraints, and name the Verilog among them."""
-    check_clock(board, mhz, baud)
     pins = board.pins()
     values = {"board": board, "pins": pins, "mhz": mhz, "baud": baud, "name": name, "top": f"{name}_board"}
     for file in "board.v", pins.constraints:
@@ -146,9 +157,12 @@ def _write_board(board: Board, mhz: int, baud: int, name: str, folder: Path) -> 
             clocks_per_bit=_clocks_per_bit(mhz, baud), **values
         )
         (folder / file).write_text(text)
+    (folder / "pll.v").unlink(missing_ok=True)
     if mhz == pins.crystal_mhz:
         return ["board.v"]
     yowasp.run(f"{pins.pll} -i {pins.crystal_mhz} -o {mhz} -f pll.v", folder)
+    pll = folder / "pll.v"
+    pll.write_text(re.sub(r"^module pll\b", f"module {name}_pll", pll.read_text(), flags=re.MULTILINE))
     return ["board.v", "pll.v"]
 
 

@@ -14,7 +14,6 @@ from .fit import DoesNotFitError
 from .synthesis import NETLIST
 
 LOG, REPORT = "routing.log", "routing.json"
-CLOCK = "core_clock"
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,7 @@ def _check_utilisation(board: Board, log: Path) -> None:
     text = log.read_text(errors="replace") if log.exists() else ""
     for cell, used, available in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text):
         if int(used) > int(available):
-            raise DoesNotFitError(
-                f"this core needs {used} {cell} cells, and the {board.title} has {available}"
-            )
+            raise DoesNotFitError.of(board, f"{cell} cells", int(used), int(available))
 
 
 def _describe(path: list[dict[str, Any]]) -> str:

@@ -66,11 +66,9 @@ class AxiAdapter(wiring.Component):
         return m
 
     def _arbitrate(self, m: Module, control: Any) -> tuple[Any, Signal]:
-        """Whether the request stream is held between two messages, and whether the registers have the core."""
+        """Whether the stream is held between two messages, and whether the registers have the core."""
         bus = self.bus
-        wanted, in_message, granted, entered, left = (
-            Signal(name=name) for name in ("wanted", "in_message", "granted", "entered", "left")
-        )
+        wanted, in_message, granted, entered, left = Signal(), Signal(), Signal(), Signal(), Signal()
         in_flight = Signal(_IN_FLIGHT_BITS)
         paused = wanted & ~in_message
         with m.If(bus.s_axis_tvalid & bus.s_axis_tready):
@@ -117,7 +115,7 @@ class AxiAdapter(wiring.Component):
 
 
 class AxiHost(wiring.Component):
-    """For benches: learns, recalls, reads and writes go down the streams, and all else through the registers."""
+    """For benches: learns, recalls, reads and writes take the streams, and all else the registers."""
 
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol

@@ -140,3 +140,8 @@ def request_clocks(design: Design, bus: str) -> int:
         return 0
     directions = design.protocol.requests, design.protocol.responses
     return ADAPTED[bus].clocks_per_byte * sum(_FRAMING_BYTES + each.most_bits // 8 for each in directions)
+
+
+def bench_patience(design: Design, bus: str) -> int:
+    """Clocks without a transfer at the host's streams, after which a bench gives the core up."""
+    return design.patience + 4 * request_clocks(design, bus)

@@ -1,4 +1,4 @@
-"""The register map that Wishbone and AXI4-Lite share. The hardware, the C driver and the datasheet read it."""
+"""The register map of Wishbone and AXI4-Lite, for the hardware, the C driver and the datasheet."""
 
 from dataclasses import dataclass
 from enum import IntEnum

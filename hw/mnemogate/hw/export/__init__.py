@@ -1,5 +1,6 @@
-"""The exported package: Verilog, its self-checking bench and its datasheet."""
+"""The exported package: Verilog, its self-checking bench, a C driver, a FuseSoC core and a datasheet."""
 
-from .package import DEFAULT_NAME, check_name, export, export_files
+from .names import DEFAULT_NAME, check_name
+from .package import Export, export, export_files, read_export
 
-__all__ = ["DEFAULT_NAME", "check_name", "export", "export_files"]
+__all__ = ["DEFAULT_NAME", "Export", "check_name", "export", "export_files", "read_export"]

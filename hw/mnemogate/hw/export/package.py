@@ -1,83 +1,131 @@
 """Which files an export holds."""
 
-import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
+import msgspec
 
+from mnemogate.hw.buses.catalog import BUSES, bus_verilog, host_verilog, request_clocks
+from mnemogate.hw.design import Design, design_for
+from mnemogate.hw.messages import Beats
+from mnemogate.hw.vectors import Vectors, make_vectors
 from mnemogate.model import modelfile
-from mnemogate.model.errors import InputError
+from mnemogate.model.errors import InputError, check_choice
 from mnemogate.model.memory import Memory
 from mnemogate.model.output import OutputDirectory
 from mnemogate.model.storage import PathLike
 
-from ..design import design_for
-from ..messages import Beats
-from ..protocol import Outcome, placed
-from ..shell import SHELL_LATENCY
-from ..vectors import make_vectors
-from ..verilog import core_verilog
+from .names import DEFAULT_NAME, check_name
+from .rendering import render
 
-DEFAULT_NAME = "mnemogate_core"
-BENCH_REQUESTS = 1_000
+#: Our earlier files that an export under another name or bus must not leave behind.
+REPLACED = ("rtl/*", "tb/*", "driver/*", "*.core")
+_BENCH_REQUESTS, _BENCH_WORDS = 1_000, 2_000
+_BENCH_CLOCKS = 60_000  # keeps the bench of a slow core or bus to seconds on Icarus
+_FEWEST_BENCH_REQUESTS = 30
+_OPTIONS, _STIMULUS, _EXPECTED = "core.json", "tb/stimulus.mem", "tb/expected.mem"
+
+
+class _Options(msgspec.Struct):
+    name: str
+    lanes: int
+    frozen: bool
+    bus: str
+
+
+@dataclass(frozen=True)
+class Export:
+    """An export as it is on disk now: its model's design, its Verilog and its bench's vectors."""
+
+    design: Design
+    name: str
+    bus: str
+    verilog: str
+    vectors: Vectors
 
 
 def export(memory: Memory, directory: PathLike, *, name: str = DEFAULT_NAME, **core_options: Any) -> Path:
-    """Write the package. `core_options` are those of `design_for`."""
+    """Write the package. `core_options` are `lanes`, `frozen` and `bus`."""
     output = OutputDirectory(directory)
-    output.write(export_files(memory, name=name, **core_options), replacing=["rtl/*", "tb/*"])
+    output.write(export_files(memory, name=name, **core_options), replacing=REPLACED)
     return output.path
 
 
 def export_files(
-    memory: Memory, *, name: str = DEFAULT_NAME, lanes: int | None = None, frozen: bool = False
+    memory: Memory,
+    *,
+    name: str = DEFAULT_NAME,
+    lanes: int | None = None,
+    frozen: bool = False,
+    bus: str = "stream",
 ) -> dict[str, bytes | str]:
     """Each file's content by its path, the same byte for byte for the same memory and options."""
-    check_name(name)
     design = design_for(memory, lanes=lanes, frozen=frozen)
-    vectors = make_vectors(design, BENCH_REQUESTS)
-    context = {"name": name, "memory": memory, "design": design, "vectors": vectors}
+    files = core_files(design, bus, name)
+    options = msgspec.json.encode(_Options(name, int(design.lanes), frozen, bus))
     return {
-        f"rtl/{name}.v": core_verilog(design, name),
-        f"tb/{name}_tb.v": _render("bench.v", context),
-        "tb/stimulus.mem": _hex_lines(vectors.requests),
-        "tb/expected.mem": _hex_lines(vectors.responses),
-        "datasheet.md": _render("datasheet.md", context),
+        **files,
+        "datasheet.md": render("datasheet.md", design, bus, name, memory=memory),
         "model.npz": modelfile.to_bytes(memory),
-        "core.json": json.dumps({"name": name, "lanes": design.lanes, "frozen": frozen}, indent=1) + "\n",
+        _OPTIONS: msgspec.json.format(options, indent=1) + b"\n",
     }
 
 
-def check_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,60}", name):
-        raise InputError(
-            f"the name {name!r} must be a letter, then up to 60 letters, digits and single underscores"
-        )
+def core_files(design: Design, bus: str, name: str) -> dict[str, str]:
+    """The files that need only the design."""
+    check_name(name)
+    check_choice("bus", bus, BUSES)
+    vectors = _bench_vectors(design, bus)
+    host, hosted_top = host_verilog(design, bus, name)
+    return {
+        f"rtl/{name}.v": bus_verilog(design, bus, name),
+        f"tb/{name}_tb.v": render("bench.v", design, bus, name, vectors=vectors, device=hosted_top) + host,
+        _STIMULUS: _hex_lines(vectors.requests),
+        _EXPECTED: _hex_lines(vectors.responses),
+        f"driver/{name}.h": render("driver.h", design, bus, name),
+        f"driver/{name}.c": render("driver.c", design, bus, name),
+        f"{name}.core": render("fusesoc.core", design, bus, name),
+        "instance.vh": render("instance.vh", design, bus, name),
+    }
+
+
+def read_export(directory: PathLike) -> Export:
+    folder = Path(directory)
+    if not (folder / _OPTIONS).is_file():
+        raise InputError(f"{folder} is not an export: it has no {_OPTIONS}")
+    try:
+        options = msgspec.json.decode((folder / _OPTIONS).read_bytes(), type=_Options)
+    except msgspec.MsgspecError as error:
+        raise InputError(f"{folder / _OPTIONS} is damaged: {error}") from error
+    check_name(options.name)
+    design = design_for(modelfile.load(folder / "model.npz"), lanes=options.lanes, frozen=options.frozen)
+    vectors = Vectors(
+        _read_hex(folder / _STIMULUS, design.protocol.requests.beat_bits),
+        _read_hex(folder / _EXPECTED, design.protocol.responses.beat_bits),
+    )
+    verilog = (folder / "rtl" / f"{options.name}.v").read_text(errors="replace")
+    return Export(design, options.name, check_choice("bus", options.bus, BUSES), verilog, vectors)
+
+
+def _bench_vectors(design: Design, bus: str) -> Vectors:
+    on_bus = request_clocks(design, bus)
+    in_core = max(timing.interval for timing in design.timing().values())
+    requests = min(max(int(_BENCH_CLOCKS / (on_bus + in_core)), _FEWEST_BENCH_REQUESTS), _BENCH_REQUESTS)
+    return make_vectors(design, requests, most_words=min(1 + _BENCH_CLOCKS // (4 * on_bus + 1), _BENCH_WORDS))
 
 
 def _hex_lines(beats: Beats) -> str:
     """A beat a line: one digit for `last`, then the data."""
-    digits = beats.bits // 4
-    data = beats.data[:, ::-1].astype(">u4").tobytes().hex()
-    return "".join(
-        f"{last:d}{data[row * digits : (row + 1) * digits]}\n" for row, last in enumerate(beats.last.tolist())
-    )
+    return "".join(f"{beat:0{beats.bits // 4 + 1}x}\n" for beat in beats.integers())
 
 
-def _markdown_text(text: object) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&#])", r"\\\1", " ".join(str(text).split()))
-
-
-def _render(template: str, context: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["text"] = _markdown_text
-    environment.globals |= {"placed": placed, "outcomes": list(Outcome), "shell_latency": SHELL_LATENCY}
-    return environment.get_template(f"{template}.j2").render(context)
+def _read_hex(path: Path, beat_bits: int) -> Beats:
+    lines = path.read_text(errors="replace").split()
+    for number, line in enumerate(lines, 1):
+        if not re.fullmatch(f"[01][0-9a-fA-F]{{{beat_bits // 4}}}", line):
+            raise InputError(f"{path}, line {number}: expected 0 or 1, then {beat_bits // 4} hex digits")
+    if not lines or lines[-1][0] != "1":
+        raise InputError(f"{path} does not end with a whole message")
+    return Beats.of_integers([int(line, 16) for line in lines], beat_bits)

@@ -6,11 +6,12 @@ the beat, lowest first. The bytes left out are zero.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from mnemogate.hw.protocol import Direction, Protocol, Verb
 
 DEFAULT_BAUD = 1_000_000
+BAUD_LIMITS = 9_600, 12_000_000
 FLAG = 0x7E
 ESCAPE = 0x7D
 FLIP = 0x20  #: toggled in the byte that follows an escape
@@ -46,8 +47,8 @@ def beats_of(records: bytes) -> Iterator[tuple[bytes, bool]]:
         position += 1 + count
 
 
-def frame(sequence: int, records: Iterable[bytes]) -> bytes:
-    body = bytes([sequence]) + b"".join(records)
+def frame(sequence: int, records: bytes) -> bytes:
+    body = bytes([sequence]) + records
     body += zlib.crc32(body).to_bytes(CRC_BYTES, "little")
     for special in ESCAPE, FLAG:
         body = body.replace(bytes([special]), bytes([ESCAPE, special ^ FLIP]))

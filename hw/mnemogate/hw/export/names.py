@@ -1,0 +1,57 @@
+"""Names that are safe in Verilog, SystemVerilog, C, C++, Tcl and a file's path."""
+
+import re
+
+from mnemogate.hw.verilog import CORE_NAME
+from mnemogate.model.errors import InputError
+
+DEFAULT_NAME = CORE_NAME
+
+_VERILOG = """
+accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin
+bind bins binsof bit bool break buf bufif0 bufif1 byte case casex casez cell chandle checker class clocking
+cmos config const constraint context continue cover covergroup coverpoint cross deassign default defparam
+design disable dist do edge else end endcase endchecker endclass endclocking endconfig endfunction endgenerate
+endgroup endinterface endmodule endpackage endprimitive endprogram endproperty endsequence endspecify endtable
+endtask enum event eventually expect export extends extern final first_match for force foreach forever fork
+forkjoin function generate genvar global highz0 highz1 if iff ifnone ignore_bins illegal_bins implements
+implies import incdir include initial inout input inside instance int integer interconnect interface intersect
+join join_any join_none large let liblist library local localparam logic longint macromodule mailbox matches
+medium modport module nand negedge nettype new nexttime nmos nor noshowcancelled not notif0 notif1 null or
+output package packed parameter pmos posedge primitive priority process program property protected pull0 pull1
+pulldown pullup pulsestyle_ondetect pulsestyle_onevent pure rand randc randcase randsequence rcmos real
+realtime ref reg reject_on release repeat restrict return rnmos rpmos rtran rtranif0 rtranif1 s_always
+s_eventually s_nexttime s_until s_until_with scalared semaphore sequence shortint shortreal showcancelled
+signed small soft solve specify specparam static std string strong strong0 strong1 struct super supply0
+supply1 sync_accept_on sync_reject_on table tagged task this throughout time timeprecision timeunit tran
+tranif0 tranif1 tri tri0 tri1 triand trior trireg type typedef union unique unique0 unsigned until until_with
+untyped use uwire var vectored virtual void wait wait_order wand weak weak0 weak1 while wildcard wire with
+within wone wor wreal xnor xor
+"""
+_C = """
+auto bool break case catch char class const continue default delete do double else enum explicit extern false
+float for friend goto if inline int long mutable namespace new operator private protected public register
+restrict return short signed sizeof static struct switch template this throw true try typedef typename union
+unsigned using virtual void volatile while
+"""
+_C_KEYWORDS = frozenset(_C.split())
+# Verilator refuses a top module that has a port of its own name.
+_PORT = (
+    r"a?clk|rst|aresetn|[rt]x|clocks_per_bit|(request|response)_(data|last|valid|ready)|"
+    r"wb_\w+_[io]|[sm]_axis?_\w+"
+)
+
+
+def check_name(name: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,60}", name):
+        raise InputError(
+            f"the name {name!r} must be a letter, then up to 60 letters, digits and single underscores"
+        )
+    if name in _VERILOG.split() or name in _C_KEYWORDS:
+        raise InputError(f"the name {name!r} is a keyword of Verilog or C; choose another")
+    if re.fullmatch(_PORT, name):
+        raise InputError(f"the name {name!r} is that of a port; choose another")
+
+
+def c_member(name: str) -> str:
+    return f"{name}_" if name in _C_KEYWORDS else name
