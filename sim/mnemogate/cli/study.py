@@ -46,7 +46,7 @@ def _axis(text: str) -> tuple[str, Any]:
     show_default=True,
     help="How much worse than float a core may score: 1% or 0.01.",
 )
-@click.option("--tolerance", default=0.0, help="Added to the budget, in the score's own units.")
+@click.option("--slack", default=0.0, help="Added to the budget, in the score's own units.")
 @click.option(
     "--sweep",
     multiple=True,
@@ -65,7 +65,7 @@ def study(
     data: Path,
     output: Path,
     budget: float,
-    tolerance: float,
+    slack: float,
     sweep: tuple[str, ...],
     frozen: bool,
     as_json: bool,
@@ -82,7 +82,7 @@ def study(
     OutputDirectory(output).check(FILES)
     options.progress(f"Fitting {data}")
     started = Study(memory, data, seed=memory.get_params()["random_state"], **settings)
-    findings = started.run(budget, sweep=grid or None, frozen=frozen, tolerance=tolerance)
+    findings = started.run(budget, sweep=grid or None, frozen=frozen, slack=slack)
     findings.save(output)
     points = {"points_computed": started.workers.computed, "points_resumed": started.workers.resumed}
     options.emit(findings.figures() | points, as_json, _summary(findings, output))

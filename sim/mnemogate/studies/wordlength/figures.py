@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, MultipleLocator, PercentFormatter
 
 from ..report import BAD, COLORS, MUTED, Interval, band
 from .choice import Choice
@@ -69,7 +69,7 @@ def draw_ranges(ranges: Axes, bits: Axes, profile: pd.DataFrame) -> None:
         bits.barh(place, 0.84, 0.55, powers - 0.42, color=[color if used else _PALE for used in is_used])
     ranges.set_yticks(range(len(profile)), profile["core"] + ": " + profile["quantity"])
     ranges.set(title="Range used", xlabel="share of the format's full scale", ylim=(len(profile) - 0.5, -0.5))
-    ranges.xaxis.set_major_formatter(PercentFormatter(1))
+    ranges.xaxis.set(major_locator=MultipleLocator(0.5), major_formatter=PercentFormatter(1))
     bits.set(title="Bits used", xlabel="each bit's power of two")
     bits.xaxis.set_major_locator(MaxNLocator(integer=True))
     bits.invert_xaxis()

@@ -47,7 +47,7 @@ class Findings:
         files = {choice.core: name for name, choice in self.models.items()}
         cores = {core: choice.figures() | {"file": files.get(core)} for core, choice in self.choices.items()}
         budget = self.main.budget
-        limits = {"budget": budget.share, "tolerance": budget.tolerance, "board": self.experiment.board}
+        limits = {"budget": budget.share, "slack": budget.slack, "board": self.experiment.board}
         return {"metric": self.metric, **limits, "sweep_points": len(self.sweep), **cores}
 
     def save(self, directory: PathLike) -> None:

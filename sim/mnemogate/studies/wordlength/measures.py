@@ -47,20 +47,20 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Budget:
-    """A core may be worse than float by `share` of float's score, plus `tolerance` in the score's units."""
+    """A core may be worse than float by `share` of float's score, plus `slack` in the score's units."""
 
     share: float = 0.01
-    tolerance: float = 0.0
+    slack: float = 0.0
 
     def __post_init__(self) -> None:
         if check_number("the budget", self.share, 0) >= 1:
             raise InputError(
                 f"the budget is a share of float's score, such as 0.01 for 1%, not {self.share:g}"
             )
-        check_number("tolerance", self.tolerance, 0)
+        check_number("slack", self.slack, 0)
 
     def allowance(self, accuracy: Accuracy) -> float:
-        return self.share * abs(accuracy.reference.value) + self.tolerance
+        return self.share * abs(accuracy.reference.value) + self.slack
 
     def holds(self, accuracy: Accuracy) -> bool:
         return accuracy.gap.value <= self.allowance(accuracy)
@@ -70,7 +70,7 @@ class Budget:
         return accuracy.gap.high <= self.allowance(accuracy)
 
     def __str__(self) -> str:
-        return f"{100 * self.share:g}%" + (f" plus {self.tolerance:g}" if self.tolerance else "")
+        return f"{100 * self.share:g}%" + (f" plus {self.slack:g}" if self.slack else "")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..report import Page, score_interval
+from ..report.page import shown
 from . import figures, tidy
 from .choice import Choice, loss_text
 from .experiment import FINAL
@@ -62,7 +63,10 @@ def _front(page: Page, findings: Findings) -> None:
     tried = pd.concat([choice.tried for choice in findings.choices.values()], ignore_index=True)
     points = pd.concat([tried, findings.sweep], ignore_index=True)
     higher = findings.higher_is_better
-    caption = "All points of the sweep and the search, on the search's folds. Lines join the best ones."
+    caption = (
+        "All points of the sweep and the search, on the search's folds. Lines join the best for their RAM. "
+        "A cheaper point in the budget is passed over if its interval reaches outside or its sizes differ."
+    )
     with page.figure(caption, columns=2, height=4.3) as (whole, near):
         for axes in (whole, near):
             figures.draw_front(axes, points, findings.choices, higher)
@@ -103,7 +107,7 @@ def _core_facts(choice: Choice, metric: str) -> dict[str, str | None]:
         f"{metric} in float": str(accuracy.reference),
         "loss": loss_text(accuracy),
         "loss during the search": loss_text(choice.searched.accuracy),
-        **{label: None if count is None else f"{round(count, 1):,}" for label, count in counts.items()},
+        **{label: None if count is None else shown(count) for label, count in counts.items()},
     }
 
 
@@ -130,11 +134,12 @@ def _profile(page: Page, findings: Findings) -> None:
     profile = findings.profile
     page.section("Profile")
     caption = (
-        "Grey is what the format offers, and colour what the trained memory uses. A cross marks overflow."
+        "Pale is what the format offers, and solid what the trained memory uses. A cross marks overflow."
     )
     with page.figure(caption, columns=2, height=1.1 + 0.3 * len(profile), sharey=True) as (ranges, bits):
         figures.draw_ranges(ranges, bits, profile)
-    page.table(profile.rename(columns=lambda name: name.replace("_", " ")))
+    brief = profile.assign(format=profile["format"].str.split().str[0])
+    page.table(brief.rename(columns=lambda name: name.replace("_", " ")))
     page.attach("profile.csv", profile)
 
 
@@ -158,15 +163,15 @@ def _sweep(page: Page, findings: Findings) -> None:
             for axes in panels.flat[len(varied) :]:
                 axes.remove()
     page.attach("sweep.csv", sweep)
-    if "ram_bits" in sweep:
+    if sweep["ram_bits"].notna().any():
         best = pd.concat(
             tidy.front(rows, findings.higher_is_better) for _, rows in sweep.groupby("core", sort=False)
         )
-        shown = best[[*settings, "ram_bits", "score", "float_score"]].assign(
+        listed = best[[*settings, "ram_bits", "score", "float_score"]].assign(
             loss=best["loss"].map("{:.2%}".format)
         )
         caption = f"The best points for their RAM, of {len(sweep):,} in sweep.csv."
-        page.table(shown.dropna(axis=1, how="all"), caption)
+        page.table(listed.dropna(axis=1, how="all"), caption)
     refused = sweep.loc[sweep["refused"] != "", "refused"].value_counts().head(5)
     page.bullets(f"Refused at {count:,} point(s): {reason}." for reason, count in refused.items())
 

@@ -15,6 +15,7 @@ from .points import Point
 # Fixed, not the number of cores, so that every machine tries the same points and makes the same choice.
 _WIDTHS_PER_BATCH = 4
 _WIDENINGS = (2, 4, 8, 16)
+_TRADES = (2, 6)
 _POINT_SHIFTS = (0, 1, 2, -1)
 
 
@@ -50,7 +51,7 @@ class Search:
             before = best
             for quantity in self._dearest_first(best):
                 best = self._refined(self._narrowed(best, quantity), quantity)
-            if best is before:
+            if best is before and (best := self._traded(best)) is before:
                 break
         return best
 
@@ -116,6 +117,19 @@ class Search:
                 break
             best = cheaper
         return best
+
+    def _traded(self, best: Tried) -> Tried:
+        """A bit off one quantity, paid for with more bits in another that costs less RAM."""
+        formats, points = best.result.formats, []
+        for quantity, narrower in self.one_bit_less(best).items():
+            if narrower.price[0] < best.price[0]:
+                points += [
+                    _resized(narrower, other, min(format.width + extra, MAX_WIDTH))
+                    for other, format in formats.items()
+                    for extra in _TRADES
+                    if other != quantity
+                ]
+        return self._cheapest(best, points)
 
 
 def _resized(tried: Tried, quantity: str, width: int) -> Point:

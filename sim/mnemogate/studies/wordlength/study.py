@@ -92,16 +92,14 @@ class Study:
         results = self._measure([point for _, point in rows], "Sweeping")
         if not any(result.formats for result in results):
             raise InputError(f"no point of the sweep can be made: {results[0].refused}")
-        names = dict.fromkeys(name for settings, _ in rows for name in settings)
-        table = tidy.results_table(zip((settings for settings, _ in rows), results, strict=True))
-        return table[[*names, *table.columns.drop(names)]]
+        return tidy.results_table(zip((settings for settings, _ in rows), results, strict=True))
 
-    def search(self, budget: float = 0.01, *, frozen: bool = False, tolerance: float = 0.0) -> Choice:
-        """The cheapest formats that trail float by at most `budget` of its score, plus `tolerance`.
+    def search(self, budget: float = 0.01, *, frozen: bool = False, slack: float = 0.0) -> Choice:
+        """The cheapest formats that trail float by at most `budget` of its score, plus `slack`.
 
         A memory whose core cannot learn is always searched as frozen.
         """
-        limit, core = Budget(budget, tolerance), "frozen" if frozen else self.cores[0]
+        limit, core = Budget(budget, slack), "frozen" if frozen else self.cores[0]
         label = f"Searching for a {core} core"
         search = Search(lambda points: self._measure(points, label), Point(core), limit)
         if self.higher_is_better and search.start.result.accuracy.reference.value == 0:
@@ -128,7 +126,7 @@ class Study:
     def faults(
         self, choice: Choice | None = None, rates: Sequence[float] = RATES, draws: int = _FAULT_DRAWS
     ) -> pd.DataFrame:
-        """The score at each probability that a stored bit is flipped, for a choice or the starting formats."""
+        """The score at each probability of a stored bit's flip, for a choice or the starting formats."""
         point = Point(self.cores[0]) if choice is None else choice.point
         draws = check_integer("draws", draws, 2, 10_000)
         jobs = [Flip(point, check_number("a rate of flips", rate, 0, 1), draws) for rate in rates]
@@ -148,14 +146,14 @@ class Study:
         *,
         sweep: Grid | Sequence[Grid] | None = None,
         frozen: bool = False,
-        tolerance: float = 0.0,
+        slack: float = 0.0,
     ) -> Findings:
         """All four, for both kinds of core or only the frozen one. By default it sweeps each width alone."""
-        Budget(budget, tolerance)  # refused now, not after the sweep
+        Budget(budget, slack)  # refused now, not after the sweep
         cores = ["frozen"] if frozen else self.cores
         grids = self._each_width(cores) if sweep is None else _as_grids(sweep)
         swept = self.sweep([{"core": cores[:1]} | dict(grid) for grid in grids])
-        choices = {core: self.search(budget, frozen=core == "frozen", tolerance=tolerance) for core in cores}
+        choices = {core: self.search(budget, frozen=core == "frozen", slack=slack) for core in cores}
         faults = [self.faults().assign(core="start")]
         faults += [self.faults(choice) for choice in choices.values()]
         profiled = {"start": choices[cores[0]].start} | {

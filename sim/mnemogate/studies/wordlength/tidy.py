@@ -1,15 +1,17 @@
 """Results as tidy tables: a row for each point, a column for each figure."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import pandas as pd
 
 from ..report import Interval
-from .measures import Result
+from .measures import Cost, Result
 
 _COUNTS = ("ram_bits", "multipliers", "ram_blocks")
+_OPTIONAL = ("cycles_per_learn", "ram_blocks", "fits")
 
 
 def spread(name: str, interval: Interval) -> dict[str, float]:
@@ -18,27 +20,29 @@ def spread(name: str, interval: Interval) -> dict[str, float]:
 
 def results_table(rows: Iterable[tuple[Mapping[str, Any], Result]]) -> pd.DataFrame:
     """Each point's settings, then its figures."""
-    records = [
-        {
-            **{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()},
-            **spread("score", result.accuracy.score),
-            "float_score": result.accuracy.reference.value,
-            **spread("loss", result.accuracy.loss),
-            **{
-                name: value
-                for name, value in (asdict(result.cost) if result.cost else {}).items()
-                if value is not None
-            },
-            "formats": "; ".join(f"{name}={format.spec}" for name, format in result.formats.items()),
-            "refused": result.refused,
-        }
-        for settings, result in rows
-    ]
-    table = pd.DataFrame(records)
-    for name in records[0].keys() & {name for record in records for name in record if record[name] is None}:
-        table[name] = pd.Series([record.get(name) for record in records], dtype=object)  # None is a setting
-    table = table.astype({name: "Int64" for name in _COUNTS if name in table})
-    return table[[*table.columns.drop(["formats", "refused"]), "formats", "refused"]]
+    settings, results = zip(*rows, strict=True)
+    names = dict.fromkeys(name for each in settings for name in each)
+    columns = {name: _setting_column([each.get(name, math.nan) for each in settings]) for name in names}
+    figures = pd.DataFrame(map(_figures, results)).astype(dict.fromkeys(_COUNTS, "Int64"))
+    unused = [name for name in _OPTIONAL if figures[name].isna().all()]
+    return pd.concat([pd.DataFrame(columns), figures.drop(columns=unused)], axis=1)
+
+
+def _setting_column(values: list[Any]) -> pd.Series:
+    """None is a value, as in `slots=None`, and NaN marks the rows of another grid. 8 stays 8."""
+    cells = [tuple(value) if isinstance(value, list) else value for value in values]
+    return pd.Series(cells, dtype=object if len(set(map(type, cells))) > 1 else None)
+
+
+def _figures(result: Result) -> dict[str, Any]:
+    return {
+        **spread("score", result.accuracy.score),
+        "float_score": result.accuracy.reference.value,
+        **spread("loss", result.accuracy.loss),
+        **{field.name: getattr(result.cost, field.name, None) for field in fields(Cost)},
+        "formats": "; ".join(f"{name}={format.spec}" for name, format in result.formats.items()),
+        "refused": result.refused,
+    }
 
 
 def profile_table(results: Mapping[str, Result]) -> pd.DataFrame:

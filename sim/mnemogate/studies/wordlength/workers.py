@@ -119,5 +119,5 @@ def _checked(experiment: Experiment) -> Experiment:
 
 def _run(item: tuple[str, Job], experiment: Experiment) -> tuple[str, bytes]:
     key, job = item
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a study overflows on purpose
+    with warnings.catch_warnings(action="ignore"):  # a study overflows on purpose
         return key, json.dumps(plain(job.run(experiment))).encode()
