@@ -18,6 +18,16 @@ def delayed(m: Module, value: Any, clocks: int = 1, *, reset_less: bool = True) 
     return value
 
 
+def chosen(condition: Value, if_set: Any, if_clear: Any, width: int) -> Value:
+    """A multiplexer of plain gates, for a register of few bits among many like it.
+
+    From a `Mux`, synthesis would give each its own enable or reset. Neighbouring flip-flops must share those,
+    so hundreds of them make placement slow and poor.
+    """
+    mask = condition.replicate(width)
+    return ((if_set & mask) | (if_clear & ~mask))[:width]
+
+
 def total(m: Module, values: Sequence[Value]) -> Value:
     """The exact sum, with one adder between registers."""
     while len(values) > 1:

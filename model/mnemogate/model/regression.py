@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
+from .codes import nearest_codes
 from .errors import InputError
 from .machine import Array
 from .memory import Memory, Score, Usage
@@ -76,13 +77,11 @@ def encode_checked(values: Array, format: Format | None, what: str) -> Array:
     """The nearest codes, with a warning for values beyond the format."""
     if format is None:
         return values
-    scaled = np.floor(values / format.step + 0.5)
-    if not format.low <= scaled.min() <= scaled.max() <= format.high:
-        beyond = np.count_nonzero((scaled < format.low) | (scaled > format.high))
-        message = f"{beyond} {what} were far outside the training data, and clamped to {format.notation}"
+    codes, clamped = nearest_codes(values, format)
+    if clamped:
+        message = f"{clamped} {what} were far outside the training data, and clamped to {format.notation}"
         warnings.warn(message, SaturationWarning, stacklevel=4)
-        scaled = np.clip(scaled, format.low, format.high)
-    return scaled.astype(np.int64)
+    return codes
 
 
 @dataclass(frozen=True)

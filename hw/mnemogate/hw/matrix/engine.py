@@ -13,7 +13,7 @@ from amaranth.utils import ceil_log2
 from mnemogate.model.matrix.machine import MatrixMachine
 
 from ..casts import limited, rounded, shape_of
-from ..datapath import delayed
+from ..datapath import chosen, delayed
 from ..protocol import Protocol, Verb
 from ..streams import engine_signature
 from .control import Control
@@ -177,23 +177,25 @@ class MatrixEngine(wiring.Component):
         m.d.comb += control.max_sweeps.eq(max_sweeps)
         with m.If(control.load & control.doing[Verb.CONFIGURE]):
             m.d.sync += max_sweeps.eq(self._body.configure.max_sweeps)
+        begins = delayed(m, control.begin_sweep)
         if self._config.update == "asynchronous":
             m.d.sync += [self._drop.eq(changes), self._resume.eq(self._drop)]
-            self._write_state(m, delayed(m, self._next_row), delayed(m, value, 2))
-        with m.If(delayed(m, control.begin_sweep)):
-            m.d.sync += self._inputs.eq(self._outputs)
+            self._write_state(m, begins, delayed(m, self._next_row), delayed(m, value, 2))
+        else:
+            with m.If(begins):
+                m.d.sync += self._inputs.eq(self._outputs)
 
-    def _write_state(self, m: Module, neuron: Value, value: Value) -> None:
-        """The neuron's number is decoded in two halves, a clock ahead."""
+    def _write_state(self, m: Module, begins: Value, neuron: Value, value: Value) -> None:
+        """Copy all neurons, or change one. Its number is decoded in two halves, a clock ahead."""
         count = self._config.inputs
         half = ceil_log2(count) // 2
         lows = [delayed(m, neuron[:half] == low) for low in range(1 << half)]
         highs = [
             delayed(m, self._drop & (neuron[half:] == high)) for high in range(((count - 1) >> half) + 1)
         ]
-        for index, state in enumerate(self._inputs):
-            with m.If(highs[index >> half] & lows[index % len(lows)]):
-                m.d.sync += state.eq(value)
+        for index, (state, output) in enumerate(zip(self._inputs, self._outputs, strict=True)):
+            changed = chosen(highs[index >> half] & lows[index % len(lows)], value, state, len(state))
+            m.d.sync += state.eq(Mux(begins, output, changed))
 
     def _respond(self, m: Module, saturated: Value) -> None:
         control, response = self._control, self.response.payload

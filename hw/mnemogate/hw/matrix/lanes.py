@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.machine import Array
 
 from ..casts import limited, overflows, rounded, shape_of
-from ..datapath import delayed, product, product_latency, total
+from ..datapath import chosen, delayed, product, product_latency, total
 from ..ram import Ram
 from .geometry import Geometry
 
@@ -87,7 +87,8 @@ class LaneGroup(wiring.Component):
         value = delayed(m, self.inputs[lane][step.word])
         selected = self._is_selected(fetched, lane)
         factor = Signal.like(value, reset_less=True)
-        m.d.sync += factor.eq(Mux(fetched.probe, selected, Mux(selected, 0, value)))
+        usual = Mux(fetched.probe, 0, value)
+        m.d.sync += factor.eq(chosen(selected, fetched.probe, usual, len(value)))
         return factor
 
     def _learned(self, m: Module, weight: Value, value: Value, operand: Value) -> tuple[Value, Value]:

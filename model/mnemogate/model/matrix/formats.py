@@ -39,8 +39,8 @@ def with_formats(
         width = width or bits
         if not room_to_learn:
             return covering(best_full_scale(weights, max((1 << (width - 1)) - 1, 1)), width)
-        # Half the bits resolve a step and half count steps, unless the steps are whole numbers.
-        steps = 2.0 ** (width - 1) - 1 if ternary else 2.0 ** (width // 2)
+        # A third of the bits count steps and the rest resolve one, unless the steps are whole numbers.
+        steps = max(2.0 ** (width - 1 if ternary else width // 3) - 1, 1)
         return covering(max(_HEADROOM * np.abs(weights).max(), steps * step), width)
 
     defaults = {

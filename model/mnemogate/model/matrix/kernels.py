@@ -115,6 +115,16 @@ def settle(
 
 
 @kernel
+def largest_row(columns: Array) -> int:
+    """The largest sum of one row's magnitudes."""
+    sums = np.zeros(columns.shape[1], np.int32)
+    for j in range(len(columns)):
+        for i in range(len(sums)):
+            sums[i] += abs(np.int32(columns[j, i]))
+    return sums.max()
+
+
+@kernel
 def hebb(
     columns: Array,
     keys: Array,

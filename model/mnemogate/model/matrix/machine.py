@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..casts import SATURATE
+from ..codes import narrowed
 from ..errors import InputError, check_integer
 from ..jit import in_parallel
 from ..machine import Array, Arrays, Machine
@@ -16,6 +17,7 @@ from .config import DEFAULT_SWEEPS, MAX_SWEEPS, MatrixConfig
 _VECTOR = 64  # columns are padded to this many weights, so that loops over them have no scalar tail
 _EXACT_FLOAT_BITS = 53
 _ROWS_FOR_BLAS = 8
+_ROWS_FOR_SHORT_SUMS = 32  # finding out costs a few recalls
 
 
 class MatrixMachine(Machine):
@@ -110,10 +112,11 @@ class MatrixMachine(Machine):
             return (self._activate(self._sums(keys)),)
         rows = len(keys)
         answers = np.empty(keys.shape, keys.dtype), np.empty(rows, np.int64), np.empty(rows, np.int64)
-        shared = self._like_sums, self._like_amounts, self._dynamics
         if rows == 1:
-            kernels.settle(self._columns, keys, *answers, *shared)
+            kernels.settle(self._columns, keys, *answers, self._like_sums, self._like_amounts, self._dynamics)
             return answers
+        short = rows >= _ROWS_FOR_SHORT_SUMS and self._sums_are_short()
+        shared = self._like_amounts if short else self._like_sums, self._like_amounts, self._dynamics
 
         def settle(part: slice) -> None:
             states, sweeps, settled = (answer[part] for answer in answers)
@@ -121,6 +124,12 @@ class MatrixMachine(Machine):
 
         in_parallel(settle, rows, self._columns.size // kernels.PASS)
         return answers
+
+    def _sums_are_short(self) -> bool:
+        """Whether no input can take a row of the present weights past 16 bits, which doubles a vector's lanes."""
+        if self._like_amounts.dtype != np.int16:
+            return False
+        return kernels.largest_row(self._columns) * -self.config.formats["input"].low < 1 << 15
 
     def _sums(self, keys: Array) -> Array:
         config = self.config
@@ -143,8 +152,7 @@ class MatrixMachine(Machine):
         return np.sign(sums) * self.config.one("output")
 
     def _narrow(self, sums: Array) -> Array:
-        output = self.config.formats["output"]
-        return output.cast(sums, output.fraction + self.config.output_shift)
+        return narrowed(sums, self.config.output_shift, self.config.formats["output"])
 
     def _cells(self, addresses: Array) -> tuple[Array, Array, Array]:
         """The row and column of each weight at these addresses, and whether it exists."""

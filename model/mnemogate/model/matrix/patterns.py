@@ -106,8 +106,9 @@ def decode_table(states: Array, columns: tuple[Column, ...], index: Any) -> Data
             values = pd.Series(np.where(state > 0, column.high, column.low), index)
         else:
             values = pd.Series((1 - state) / 2 * column.low + (1 + state) / 2 * column.high, index)
+            values = values.convert_dtypes()  # whole numbers print without a point
         cells[column.name] = values.where(state != 0)
-    return pd.DataFrame(cells).convert_dtypes(convert_string=False, convert_floating=False)
+    return pd.DataFrame(cells)
 
 
 def flip(patterns: Array, flips: int, rng: np.random.Generator) -> Array:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..codes import nearest_codes
 from ..errors import InputError, check_integer
 from ..machine import Array
 from ..numbers import Format, resolve_formats
@@ -90,7 +91,7 @@ class SaturatedHopfield(Attractor):
                 f"cues must be from -1 to +1, but row {row}, column {column} is {cues[row, column]}"
             )
         state = self._config.input
-        return state.encode(cues) if state else cues.astype(np.float64)
+        return nearest_codes(cues, state)[0] if state else cues.astype(np.float64)
 
     def _decode(self, states: Array) -> Array:
         state = self._config.output

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..casts import TRUNCATE, round_shift
+from ..casts import round_shift
+from ..codes import narrowed
 from ..errors import InputError
 from ..jit import in_parallel, kernel
 from ..machine import Array, Arrays, Machine
@@ -25,24 +26,41 @@ def gaussians(inputs: Array, centres: Array, gains: Any) -> Array:
 
 @kernel
 def _basis_codes(
-    inputs: Array, coordinates: Array, gains: Array, powers: Array, drops: Array, shifts: Array, basis: Array
-) -> None:
-    """`coordinates[d]` holds coordinate d of every centre. `shifts` is `Shifts` as an array."""
+    inputs: Array, centres: Array, gains: Array, powers: Array, drops: Array, shifts: Array
+) -> Array:
+    """A row for each neuron and a column for each input, so that the loops are long for any network.
+
+    `inputs[d]` holds coordinate d of every input. `shifts` is `Shifts` as an array.
+    """
     distance_shift, exponent_shift, fraction, step, vanish, rounding = shifts
-    squares = np.empty(len(gains), np.int64)
-    for row in range(len(inputs)):
-        squares[:] = 0
-        for d in range(len(coordinates)):
-            value = inputs[row, d]
-            for k in range(len(squares)):
-                squares[k] += (value - coordinates[d, k]) * (value - coordinates[d, k])
-        for k in range(len(squares)):
-            exponent = round_shift((squares[k] >> distance_shift) * gains[k], exponent_shift, TRUNCATE, 0)
+    left, right = max(-exponent_shift, 0), max(exponent_shift, 0)
+    basis = np.zeros((len(gains), inputs.shape[1]), np.int64)
+    for k in range(len(gains)):
+        row, gain = basis[k], gains[k]
+        for d in range(len(inputs)):
+            centre = centres[k, d]
+            for n in range(len(row)):
+                row[n] += (inputs[d, n] - centre) * (inputs[d, n] - centre)
+        for n in range(len(row)):
+            exponent = (row[n] >> distance_shift) * gain << left >> right
             index = np.uint64((exponent & ((1 << fraction) - 1)) >> step)
             power = powers[index] - (drops[index] * (exponent & ((1 << step) - 1)) >> step)
-            squares[k] = round_shift(power >> min(exponent >> fraction, vanish), GUARD_BITS, rounding, 0)
-        for k in range(len(squares)):
-            basis[row, k] = squares[k]
+            row[n] = power >> min(exponent >> fraction, vanish)
+        for n in range(len(row)):
+            row[n] = round_shift(row[n], GUARD_BITS, rounding, 0)
+    return basis
+
+
+@kernel
+def _weighted_sums(basis: Array, weights: Array) -> Array:
+    """`weights.T @ basis`. NumPy has no fast product of integer matrices."""
+    sums = np.zeros((weights.shape[1], basis.shape[1]), np.int64)
+    for k in range(len(basis)):
+        for output in range(len(sums)):
+            weight = weights[k, output]
+            for n in range(basis.shape[1]):
+                sums[output, n] += weight * basis[k, n]
+    return sums
 
 
 class RbfMachine(Machine):
@@ -56,7 +74,7 @@ class RbfMachine(Machine):
         super().__init__(config)
         if bool(config.formats) != (self._code_type is np.int64):
             raise InputError("this machine's arithmetic does not match its formats")
-        self.centres = np.zeros((config.inputs, config.rows), self._code_type).T
+        self.centres = np.zeros((config.rows, config.inputs), self._code_type)
         self.gains = np.zeros(config.rows, self._code_type)
         self.weights = np.zeros((config.rows, config.outputs), self._code_type)
 
@@ -74,25 +92,26 @@ class RbfMachine(Machine):
         return input.decode(self.centres), gain.decode(self.gains), weight.decode(self.weights)
 
     def basis(self, inputs: Array) -> Array:
-        config = self.config
-        basis = np.empty((len(inputs), config.rows), np.int64)
-        _basis_codes(inputs, self.centres.T, self.gains, *config.powers, np.array(config.shifts), basis)
-        return basis
+        """A row for each input."""
+        columns, config = np.ascontiguousarray(inputs.T), self.config
+        return _basis_codes(columns, self.centres, self.gains, *config.powers, np.array(config.shifts)).T
+
+    def _sums(self, inputs: Array) -> Array:
+        return _weighted_sums(self.basis(inputs).T, self.weights).T
 
     def recall(self, inputs: Array) -> Arrays:  # type: ignore[override]
         config = self.config
         inputs = np.ascontiguousarray(inputs, self._code_type)
         sums = np.empty((len(inputs), config.outputs), self._code_type)
-        block = max(_VALUES_IN_CACHE // config.rows, 1)
+        block = max(_VALUES_IN_CACHE // config.rows // 64, 2) * 64
 
         def work(part: slice) -> None:
             for start in range(part.start, part.stop, block):
                 rows = slice(start, min(start + block, part.stop))
-                sums[rows] = self.basis(inputs[rows]) @ self.weights
+                sums[rows] = self._sums(inputs[rows])
 
         in_parallel(work, len(inputs), config.rows * (config.inputs + config.outputs))
-        output = config.output
-        return (output.cast(sums, output.fraction + config.output_shift) if output else sums,)
+        return (narrowed(sums, config.output_shift, config.output) if config.output else sums,)
 
     def read(self, addresses: Array) -> Arrays:
         return self.centres[addresses], self.gains[addresses], self.weights[addresses]
@@ -125,6 +144,9 @@ class FloatRbfMachine(RbfMachine):
 
     def basis(self, inputs: Array) -> Array:
         return gaussians(inputs, self.centres, self.gains)
+
+    def _sums(self, inputs: Array) -> Array:
+        return self.basis(inputs) @ self.weights
 
 
 def machine_for(config: RbfConfig, centres: Array, gains: Array, weights: Array) -> RbfMachine:

@@ -21,6 +21,7 @@ from .machine import FloatRbfMachine, RbfMachine, machine_for
 
 AUTO_WIDTHS = range(16, MAX_BITS + 1, 2)
 _DATA_BITS = 16  # only the basis and the weights need more when weights cancel
+_LEAST_WEIGHT = 2**-6  # a format for smaller ones would resolve nothing that the output can show
 _PROBES = 1024
 #: "auto" stops at the first width that errs by this share of the targets' size, or of the network's own error.
 _CLOSE, _CLOSE_TO_ERROR = 0.002, 0.1
@@ -58,7 +59,7 @@ def default_formats(gains: Array, weights: Array, bits: int, specs: Any) -> dict
             "input": lambda width: with_reach(width or narrow),
             "gain": lambda width: covering(gains.max(), width or narrow),
             "basis": lambda width: Format(width or bits, (width or bits) - 2),
-            "weight": lambda width: covering(np.abs(weights).max(), width or bits),
+            "weight": lambda width: covering(max(np.abs(weights).max(), _LEAST_WEIGHT), width or bits),
             "output": lambda width: with_reach(width or narrow),
         },
     )
