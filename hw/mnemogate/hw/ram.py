@@ -19,14 +19,12 @@ class Ram(wiring.Component):
     """
 
     def __init__(self, shape: Any, depth: int, init: Any = (), *, writable: bool = True) -> None:
-        self._writable = writable
+        self.writable = writable
+        self.shape = Shape.cast(shape)
         # Quartus rejects the zero-width address of a one-word RAM (amaranth#635).
-        depth = max(depth, 2)
-        words = init.tolist() if isinstance(init, np.ndarray) else init
-        self._memory = memory.Memory(
-            shape=Shape.cast(shape), depth=depth, init=words, attrs={"no_rw_check": 1}
-        )
-        address = ceil_log2(depth)
+        self.depth = max(depth, 2)
+        self.init: list[int] = init.tolist() if isinstance(init, np.ndarray) else list(init)
+        address = ceil_log2(self.depth)
         super().__init__(
             {
                 "read_address": In(address),
@@ -40,15 +38,20 @@ class Ram(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.words = self._memory
-        read = self._memory.read_port()
+        if hasattr(platform, "get_mnemogate_ram"):
+            m.submodules.block = platform.get_mnemogate_ram(self)
+            return m
+        m.submodules.words = words = memory.Memory(
+            shape=self.shape, depth=self.depth, init=self.init, attrs={"no_rw_check": 1}
+        )
+        read = words.read_port()
         m.d.comb += [
             read.addr.eq(self.read_address),
             read.en.eq(self.read_enable),
             self.read_data.eq(read.data),
         ]
-        if self._writable:
-            write = self._memory.write_port()
+        if self.writable:
+            write = words.write_port()
             m.d.comb += [write.addr.eq(self.write_address), write.en.eq(self.write_enable)]
             m.d.comb += write.data.eq(self.write_data)
         return m

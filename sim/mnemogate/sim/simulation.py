@@ -52,11 +52,10 @@ def count_cycles(
         for verb in (Verb.RECALL, Verb.LEARN):  # learning would change what the recalls meet
             if verb in direction.fields:
                 messages = pack(direction, verb, design.workload(verb, requests + 1, rng))
-                runs = [
-                    core.run(Beats.of_messages(rows, direction.beat_bits))
-                    for rows in (messages[:1], messages)
-                ]
-                runs[-1].checked()
+                stream = Beats.of_messages(messages, direction.beat_bits)
+                core.exchange(stream.message(0))  # the first request of a verb may wait for the one before
+                alone, streamed = core.run(stream.message(0)), core.run(stream)
+                streamed.checked()
                 # One request alone takes the pipeline's latency, which a long stream pays only once.
-                cycles[verb] = (runs[1].cycles - runs[0].cycles) / requests
+                cycles[verb] = (streamed.cycles - alone.cycles) / requests
     return cycles
