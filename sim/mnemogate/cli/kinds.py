@@ -118,6 +118,6 @@ def _option(parameter: inspect.Parameter, docstring: str, may_be_seed: bool) -> 
 
 
 def _documentation(name: str, docstring: str) -> str:
-    """A parameter's entry in a NumPy-style docstring."""
-    entry = re.search(rf"^(?:\w+, )*{name}(?:, \w+)*(?: ?: ?|$)(.*(?:\n {{4}}.*)*)", docstring, re.MULTILINE)
-    return " ".join(entry[1].split()) if entry else ""
+    """A parameter's description in a NumPy-style docstring: under its name, or else beside it."""
+    entry = re.search(rf"^(?:\w+, )*{name}(?:, \w+)* : (.*)((?:\n {{4}}.*)*)", docstring, re.MULTILINE)
+    return " ".join((entry[2] or entry[1]).split()) if entry else ""
