@@ -39,6 +39,9 @@ class Vectors:
             Beats.join([part.requests for part in parts]), Beats.join([part.responses for part in parts])
         )
 
+    def reordered(self, order: Array) -> "Vectors":
+        return Vectors(_reorder(self.requests, order), _reorder(self.responses, order))
+
     def first_difference(self, protocol: Protocol, actual: Beats) -> str | None:
         """The first request that was not answered as expected, in words; None if all were."""
         expected = self.responses
@@ -72,11 +75,21 @@ class Script:
     def vectors(self) -> Vectors:
         return Vectors.join(self._parts)
 
+    def take(self) -> Vectors:
+        """The vectors so far. The next ones start afresh, from the state that these leave."""
+        vectors, self._parts = self.vectors(), []
+        return vectors
+
     def send(self, verb: Verb, *fields: Array) -> "Script":
         """Valid requests of one verb: a row of each field for each, or one request if it has no fields."""
         count = len(fields[0]) if fields else 1
         columns = tuple(np.asarray(field, dtype=np.int64) for field in fields)
         self._parts.append(self._packed(verb, count, columns, self._answer(verb, count, columns)))
+        return self
+
+    def send_bad(self, request: Beats, outcome: Outcome) -> "Script":
+        """One request that the core must refuse."""
+        self._parts.append(self._refused([(request, outcome)]))
         return self
 
     def read_state(self, most_words: int | None = None) -> "Script":
@@ -104,11 +117,10 @@ class Script:
         by_kind = [
             self._refusals(total)
             if kind == _BAD
-            else self._packed(Verb(kind), total, fields[kind], answers[kind])
+            else self._littered(Verb(kind), self._packed(Verb(kind), total, fields[kind], answers[kind]))
             for kind, total in totals.items()
         ]
-        grouped, order = Vectors.join(by_kind), np.argsort(np.argsort(kinds, kind="stable"))
-        self._parts.append(Vectors(_reorder(grouped.requests, order), _reorder(grouped.responses, order)))
+        self._parts.append(Vectors.join(by_kind).reordered(np.argsort(np.argsort(kinds, kind="stable"))))
         return self
 
     def _runs(self, count: int) -> Iterator[Run]:
@@ -175,16 +187,27 @@ class Script:
             Beats.of_messages(pack(responses, verb, answers, count), responses.beat_bits),
         )
 
+    def _littered(self, verb: Verb, vectors: Vectors) -> Vectors:
+        """With noise in the padding of half the requests, which a core must ignore."""
+        direction = self._protocol.requests
+        messages = vectors.requests.data.reshape(vectors.requests.messages, -1)
+        is_padding = np.arange(messages.shape[1] * WORD_BITS) >= direction.bits(verb)
+        noise = self._rng.integers(1 << WORD_BITS, size=messages.shape, dtype=np.uint32)
+        noise &= np.packbits(is_padding, bitorder="little").view("<u4")
+        noise[self._rng.random(len(messages)) < 0.5] = 0
+        return Vectors(Beats.of_messages(messages | noise, direction.beat_bits), vectors.responses)
+
     def _refusals(self, count: int) -> Vectors:
         """Drawn from a small pool, since each is made by hand."""
-        pool = [self._bad_request() for _ in range(min(count, 256))]
-        chosen = np.arange(count) % len(pool)
-        responses = np.zeros((count, self._protocol.responses.beat_bits // WORD_BITS), dtype=np.uint32)
-        responses[:, 0] = np.array([(request.data[0, 0] & 0xF) | outcome << 4 for request, outcome in pool])[
-            chosen
-        ]
-        requests = _reorder(Beats.join([request for request, _ in pool]), chosen)
-        return Vectors(requests, Beats(responses, np.ones(count, dtype=bool)))
+        pool = self._refused([self._bad_request() for _ in range(min(count, 256))])
+        return pool.reordered(np.arange(count) % pool.requests.messages)
+
+    def _refused(self, bad: list[tuple[Beats, Outcome]]) -> Vectors:
+        responses = np.zeros((len(bad), self._protocol.responses.beat_bits // WORD_BITS), dtype=np.uint32)
+        responses[:, 0] = [(request.data[0, 0] & 0xF) | outcome << 4 for request, outcome in bad]
+        return Vectors(
+            Beats.join([request for request, _ in bad]), Beats(responses, np.ones(len(bad), dtype=bool))
+        )
 
     def _bad_request(self) -> tuple[Beats, Outcome]:
         rng, direction = self._rng, self._protocol.requests
