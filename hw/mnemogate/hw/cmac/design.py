@@ -125,12 +125,12 @@ class CmacDesign(Design):
         """Paths that rest, creep and jump, so that samples in flight share all, some or no cells."""
         fields = list(super().traffic(verb, count, rng))
         if verb in (Verb.LEARN, Verb.RECALL):
-            fields[0] = self._path(fields[0], rng)
+            fields[0] = self._path(fields[0] * (rng.random((count, 1)) < 0.7), rng)
         if verb == Verb.LEARN:
             fields[1] = fields[1] >> rng.integers(0, 8, (count, 1))
-            self._add_seesaws(*fields, rng=rng)
         if verb == Verb.WRITE:
             fields[1:] = [field >> rng.integers(0, 12, field.shape) for field in fields[1:]]
+            self._near_the_rails(fields, count, rng)
         if verb == Verb.CONFIGURE and fields:
             self._favour_live_settings(fields, count, rng)
         return tuple(fields)
@@ -147,14 +147,13 @@ class CmacDesign(Design):
         walked = moves.cumsum(axis=0)
         return np.clip(jumps[start] + walked - walked[start], 0, np.array(self.config.levels) - 1)
 
-    def _add_seesaws(self, inputs: Array, targets: Array, *, rng: np.random.Generator) -> None:
-        """Opposite full-scale targets at neighbouring inputs, which drive weights into their rails."""
-        target, length = self.machine.formats["target"], 16 + 4 * self.config.tilings
-        for start in rng.integers(len(inputs), size=-(-len(inputs) // (6 * length))) if len(inputs) else ():
-            rows = np.arange(start, min(start + length, len(inputs)))
-            inputs[rows] = inputs[start]
-            inputs[rows, 0] = np.minimum(inputs[start, 0] & ~1 | rows & 1, self.config.levels[0] - 1)
-            targets[rows] = np.where(rows & 1, target.low, target.high)[:, None]
+    def _near_the_rails(self, fields: list[Array], count: int, rng: np.random.Generator) -> None:
+        """Put some weights of the origin's cells, where paths often go, within a small step of overflow."""
+        weight, chosen = self.machine.formats["weight"], rng.random(count) < 0.25
+        margins = weight.high >> rng.integers(2, weight.width + 2, fields[1].shape)
+        extremes = np.where(rng.random(margins.shape) < 0.5, weight.low + margins, weight.high - margins)
+        fields[0][chosen] %= self.config.tilings
+        fields[1][chosen] = extremes[chosen]
 
     def _favour_live_settings(self, fields: list[Array], count: int, rng: np.random.Generator) -> None:
         """Keep learning mostly on and restarts rare, and put the step count just before each threshold."""
