@@ -69,7 +69,7 @@ def test_an_impossible_budget_gives_the_nearest_miss():
 def test_the_steps_back_are_ever_dearer_and_more_accurate():
     search = search_for(steps)
     ladder = [best := search.best(), *search.safer_than(best)]
-    assert len(ladder) > 3
+    assert len(ladder) > 2
     assert np.all(np.diff([tried.price[0] for tried in ladder]) > 0)
     assert np.all(np.diff([tried.result.accuracy.gap.value for tried in ladder]) < 0)
 

@@ -88,7 +88,8 @@ def test_the_profile_shows_overflow_and_lost_updates(tmp_path, study):
 
 def test_a_frozen_core_needs_fewer_bits_and_both_keep_the_budget(study):
     learning, frozen = study.search(0.02), study.search(0.02, frozen=True)
-    assert frozen.cost.ram_bits <= learning.cost.ram_bits < learning.start_cost.ram_bits
+    assert frozen.cost.ram_bits < learning.cost.ram_bits < learning.start_cost.ram_bits
+    assert learning.searched.usage["weight"].saturations == 0
     seen, unseen = hold_out(surface())
     in_float = Cmac(**study.start.float_parameters()).fit_table(seen, ["height"])
     for choice in (learning, frozen):

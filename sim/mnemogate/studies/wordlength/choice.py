@@ -1,5 +1,6 @@
 """What a search chose, and why it stopped there."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from mnemogate.model.numbers import Format
 
 from .measures import Accuracy, Budget, Cost, Result
 from .points import Point
+
+_CLEAR_GROWTH = 1.1
 
 
 @dataclass(frozen=True)
@@ -93,18 +96,19 @@ class Choice:
             return f"One bit fewer is refused: {narrower.refused}."
         accuracy = narrower.accuracy
         if self.budget.surely_holds(accuracy):
-            saved = _cost(self.searched).ram_bits - _cost(narrower).ram_bits
-            if self.rejected and saved >= 0:
-                return "One bit fewer passed the search, but the held-out data asked for more margin."
-            return "One bit fewer would save nothing, since other formats grow to make up for it."
+            if not self.point.frozen and narrower.overflows_beyond(self.start):
+                return "One bit fewer keeps the budget only by overflowing, which leaves no room to learn."
+            if _cost(narrower).ram_bits > _cost(self.searched).ram_bits or not self.rejected:
+                return "One bit fewer would save nothing, since other formats grow to make up for it."
+            return "One bit fewer passed the search, but the held-out data asked for more margin."
         if self.budget.holds(accuracy):
             return f"With one bit fewer the loss is {loss_text(accuracy)}, which may be over the budget."
-        cause = _cause(self.searched.usage.get(name), narrower.usage.get(name), narrower.formats[name])
-        return f"With one bit fewer the loss is {loss_text(accuracy)}, {cause}."
+        causes = " and ".join(_causes(name, self.searched, narrower))
+        return f"With one bit fewer the loss is at best {loss_text(accuracy)}: {causes}."
 
 
 def loss_text(accuracy: Accuracy) -> str:
-    return "{:.2%} ({:.2%} to {:.2%})".format(*accuracy.loss)
+    return "{:z.2%} ({:z.2%} to {:z.2%})".format(*accuracy.loss)
 
 
 def _cost(result: Result) -> Cost:
@@ -112,11 +116,15 @@ def _cost(result: Result) -> Cost:
     return result.cost
 
 
-def _cause(before: Usage | None, after: Usage | None, format: Format) -> str:
-    """Whichever sign of trouble grew."""
-    causes = [f"its step grows to {format.step:.3g}"]
-    if before and after and after.rounded_to_zero > 1.1 * before.rounded_to_zero:
-        causes.append(f"{after.rounded_to_zero:,} updates round to zero, up from {before.rounded_to_zero:,}")
-    if before and after and after.saturations > 1.1 * before.saturations:
-        causes.append(f"{after.saturations:,} values overflow, up from {before.saturations:,}")
-    return "as " + " and ".join(causes)
+def _causes(name: str, before: Result, after: Result) -> Iterator[str]:
+    """What the lost bit took away, and whichever signs of trouble grew."""
+    format = after.formats[name]
+    if format.step > before.formats[name].step:
+        yield f"its step grows to {format.step:.3g}"
+    else:
+        yield f"its range shrinks to {format.low * format.step:.3g} to {format.high * format.step:.3g}"
+    was, now = (result.usage.get(name, Usage(0, 0)) for result in (before, after))
+    if now.rounded_to_zero > _CLEAR_GROWTH * was.rounded_to_zero:
+        yield f"{now.rounded_to_zero:,} updates round to zero, up from {was.rounded_to_zero:,}"
+    if now.saturations > _CLEAR_GROWTH * was.saturations:
+        yield f"{now.saturations:,} values overflow, up from {was.saturations:,}"

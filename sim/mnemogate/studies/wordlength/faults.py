@@ -52,14 +52,15 @@ def with_flips(design: Design, rate: float, rng: np.random.Generator) -> tuple[M
     fields = design.protocol.commands[Verb.WRITE].request[1:]  # after the address
     for start in range(0, machine.state_words, _WORDS_PER_BATCH):
         addresses = np.arange(start, min(start + _WORDS_PER_BATCH, machine.state_words))
-        pairs = zip(fields, machine.read(addresses), strict=True)
-        words, counts = zip(*(_flipped(field, values, rate, rng) for field, values in pairs), strict=True)
-        machine.write(addresses, *words)
-        total += sum(counts)
+        before = machine.read(addresses)
+        machine.write(addresses, *(_flipped(*pair, rate, rng) for pair in zip(fields, before, strict=True)))
+        # Counted by reading back, since a word's padding is not stored.
+        for field, old, new in zip(fields, before, machine.read(addresses), strict=True):
+            total += int(np.bitwise_count((old ^ new).astype(np.int64) & (1 << field.bits) - 1).sum())
     return machine, total
 
 
-def _flipped(field: Field, values: Array, rate: float, rng: np.random.Generator) -> tuple[Array, int]:
+def _flipped(field: Field, values: Array, rate: float, rng: np.random.Generator) -> Array:
     bits = values.size * field.bits
     chosen = rng.choice(bits, rng.binomial(bits, rate), replace=False)
     masks = np.zeros(values.size, np.int64)
@@ -67,4 +68,4 @@ def _flipped(field: Field, values: Array, rate: float, rng: np.random.Generator)
     # Offset binary differs from two's complement by a constant mask, so a flip is the same in both.
     lowest = field.span[0]
     flipped = ((values.astype(np.int64) - lowest) ^ masks.reshape(values.shape)) + lowest
-    return np.clip(flipped, field.low, np.array(field.highs)), len(chosen)  # a model takes no wild index
+    return np.clip(flipped, field.low, np.array(field.highs))  # a model takes no wild index

@@ -95,6 +95,12 @@ class Result:
     usage: dict[str, Usage] = field(default_factory=dict)
     refused: str = ""
 
+    def overflows_beyond(self, other: "Result") -> bool:
+        """Whether a quantity overflows here that did not there."""
+        return any(
+            self.usage[name].saturations for name, usage in other.usage.items() if not usage.saturations
+        )
+
 
 @dataclass(frozen=True)
 class Measure:

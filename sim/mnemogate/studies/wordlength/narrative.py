@@ -64,9 +64,11 @@ def _front(page: Page, findings: Findings) -> None:
     points = pd.concat([tried, findings.sweep], ignore_index=True)
     higher = findings.higher_is_better
     caption = (
-        "All points of the sweep and the search, on the search's folds. Lines join the best for their RAM. "
-        "A cheaper point in the budget is passed over if its interval reaches outside or its sizes differ."
+        "All points of the sweep and the search; lines join the best for their RAM. A cheaper point in the "
+        "budget loses if its interval reaches outside, it overflows as it learns, or its sizes differ."
     )
+    if findings.experiment.trials.holds_rows_out:
+        caption += " Scores are on the search's folds, which learn fewer rows than the saved models."
     with page.figure(caption, columns=2, height=4.3) as (whole, near):
         for axes in (whole, near):
             figures.draw_front(axes, points, findings.choices, higher)
@@ -124,7 +126,7 @@ def _limits(page: Page, findings: Findings) -> None:
         notes = choice.limits()
         if choice.rejected:
             notes.append(
-                f"The held-out data rejected {choice.rejected} cheaper choice(s) first, "
+                f"The held-out data rejected {choice.rejected} of the cheaper choices first, "
                 "so its figure for this one is a little optimistic."
             )
         page.bullets(notes)
@@ -167,13 +169,12 @@ def _sweep(page: Page, findings: Findings) -> None:
         best = pd.concat(
             tidy.front(rows, findings.higher_is_better) for _, rows in sweep.groupby("core", sort=False)
         )
-        listed = best[[*settings, "ram_bits", "score", "float_score"]].assign(
-            loss=best["loss"].map("{:.2%}".format)
-        )
+        listed = best[[*settings, "ram_bits", "score", "float_score"]].copy()
+        listed["loss, %"] = (100 * best["loss"]).round(2) + 0.0  # no negative zero
         caption = f"The best points for their RAM, of {len(sweep):,} in sweep.csv."
         page.table(listed.dropna(axis=1, how="all"), caption)
     refused = sweep.loc[sweep["refused"] != "", "refused"].value_counts().head(5)
-    page.bullets(f"Refused at {count:,} point(s): {reason}." for reason, count in refused.items())
+    page.bullets(f"Refused at {count:,} of the points: {reason}." for reason, count in refused.items())
 
 
 def _swept(sweep: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -213,12 +214,13 @@ def _method(page: Page, findings: Findings) -> None:
     if trials.holds_rows_out:
         data = (
             f"Of {len(trials.table):,} rows, {len(final.scored):,} were set aside to confirm the choice. "
-            f"Each point was trained and scored on {trials.folds} fold(s) of the other "
+            f"Each point was trained and scored on {_counted(trials.folds, 'fold')} of the other "
             f"{len(final.training):,}, and the saved models learned all of those."
         )
     else:
         data = (
-            f"All {len(trials.table):,} rows were stored. Each point was scored on {trials.folds} set(s) of "
+            f"All {len(trials.table):,} rows were stored. Each point was scored on "
+            f"{_counted(trials.folds, 'set')} of "
             f"{len(final.scored):,} damaged cues, and the choice confirmed on another."
         )
     page.paragraph(
@@ -228,3 +230,7 @@ def _method(page: Page, findings: Findings) -> None:
         "arithmetic; a frozen core is trained in float and then rounded. The memory at the start:"
     )
     page.facts(findings.description)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"

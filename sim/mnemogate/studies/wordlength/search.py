@@ -1,12 +1,12 @@
 """The cheapest formats within a budget, found one quantity at a time."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from mnemogate.model.casts import ROUNDINGS
 from mnemogate.model.errors import InputError
-from mnemogate.model.numbers import MAX_WIDTH, Format
+from mnemogate.model.numbers import MAX_WIDTH
 
 from .experiment import as_key
 from .measures import Budget, Result
@@ -16,7 +16,9 @@ from .points import Point
 _WIDTHS_PER_BATCH = 4
 _WIDENINGS = (2, 4, 8, 16)
 _TRADES = (2, 6)
-_POINT_SHIFTS = (0, 1, 2, -1)
+_POINT_SHIFTS = (0, 1, 2)
+_UNBIASED = ("half_even", "stochastic")
+_RUNGS = 5
 
 
 class Tried(NamedTuple):
@@ -27,9 +29,8 @@ class Tried(NamedTuple):
     def price(self) -> tuple[float, int]:
         """RAM first. Then bits in all, since narrower words make smaller logic."""
         cost = self.result.cost
-        return cost.ram_bits if cost else float("inf"), sum(
-            each.width for each in self.result.formats.values()
-        )
+        bits = sum(format.width for format in self.result.formats.values())
+        return cost.ram_bits if cost else math.inf, bits
 
 
 class Search:
@@ -56,21 +57,29 @@ class Search:
         return best
 
     def passes(self, tried: Tried) -> bool:
-        return not tried.result.refused and self.budget.surely_holds(tried.result.accuracy)
+        """A learning core must also keep room to go on learning."""
+        if tried.result.refused or not self.budget.surely_holds(tried.result.accuracy):
+            return False
+        return tried.point.frozen or not tried.result.overflows_beyond(self.start.result)
 
     def one_bit_less(self, tried: Tried) -> dict[str, Tried]:
-        """Each quantity one bit narrower, with the others as they are."""
-        formats = {name: format for name, format in tried.result.formats.items() if format.width > 1}
-        points = [_resized(tried, name, format.width - 1) for name, format in formats.items()]
-        return dict(zip(formats, self._try(points), strict=True))
+        """For each quantity, its best format of one bit less, with the others as they are."""
+        return {
+            name: min(
+                self._try(_one_bit_less(tried, name)),
+                key=lambda each: (not self.passes(each), _worst_gap(each)),
+            )
+            for name, format in tried.result.formats.items()
+            if format.width > 1
+        }
 
     def safer_than(self, best: Tried) -> list[Tried]:
-        """Dearer points within the budget, cheapest first, each more accurate than the one before."""
-        ladder = [best]
+        """A few dearer points that pass, cheapest first, each clearly more accurate than the one before."""
+        ladder, rung = [best], self.budget.allowance(best.result.accuracy) / _RUNGS
         for tried in sorted(filter(self.passes, self.tried.values()), key=_merit):
-            if tried.price > ladder[-1].price and _worst_gap(tried) < _worst_gap(ladder[-1]):
+            if tried.price > ladder[-1].price and _worst_gap(tried) < _worst_gap(ladder[-1]) - rung:
                 ladder.append(tried)
-        return ladder[1:]
+        return ladder[1 : _RUNGS + 1]
 
     def _try(self, points: Sequence[Point]) -> list[Tried]:
         batch = [Tried(*pair) for pair in zip(points, self._measure(points), strict=True)]
@@ -91,12 +100,13 @@ class Search:
             batch = self._try([*points, dataclasses.replace(start.point, formats=together)])
             if passing := list(filter(self.passes, batch)):
                 return min(passing, key=_merit)
-        return min((tried for tried in self.tried.values() if not tried.result.refused), key=_worst_gap)
+        return min(self.tried.values(), key=_worst_gap)
 
     def _dearest_first(self, best: Tried) -> list[str]:
         """The quantity that saves most RAM gets the first claim on the budget."""
-        narrower = self.one_bit_less(best)
-        return sorted(narrower, key=lambda name: narrower[name].price)
+        formats = {name: format for name, format in best.result.formats.items() if format.width > 1}
+        narrower = self._try([_resized(best, name, format.width - 1) for name, format in formats.items()])
+        return [name for _, name in sorted(zip((tried.price for tried in narrower), formats, strict=True))]
 
     def _narrowed(self, best: Tried, quantity: str) -> Tried:
         """Down through the widths, with the point where the memory puts it, until a whole batch fails."""
@@ -110,9 +120,8 @@ class Search:
 
     def _refined(self, best: Tried, quantity: str) -> Tried:
         """More bits off, where another rounding or another place for the point allows it."""
-        while (format := best.result.formats[quantity]).width > 1:
-            specs = _narrower_specs(format, best.point.frozen)
-            cheaper = self._cheapest(best, [best.point.with_format(quantity, spec) for spec in specs])
+        while best.result.formats[quantity].width > 1:
+            cheaper = self._cheapest(best, _one_bit_less(best, quantity))
             if cheaper is best:
                 break
             best = cheaper
@@ -136,17 +145,22 @@ def _resized(tried: Tried, quantity: str, width: int) -> Point:
     return tried.point.with_format(quantity, f"{width} {tried.result.formats[quantity].rounding}")
 
 
-def _narrower_specs(format: Format, frozen: bool) -> Iterator[str]:
-    """A frozen core's weights are rounded once, by the host, so only the point is worth moving."""
-    roundings = [format.rounding] if frozen else [each for each in ROUNDINGS if each != "truncate"]
-    for rounding in roundings:
-        for shift in _POINT_SHIFTS:
-            narrower = {"width": format.width - 1, "fraction": format.fraction - 1 + shift}
-            yield Format(**narrower, signed=format.signed, rounding=rounding, overflow=format.overflow).spec
+def _one_bit_less(tried: Tried, quantity: str) -> list[Point]:
+    """A frozen core's weights are rounded once, by the host, so only their point is worth moving."""
+    format = tried.result.formats[quantity]
+    variants = [
+        dataclasses.replace(
+            format, width=format.width - 1, fraction=format.fraction - 1 + shift, rounding=rounding
+        )
+        for rounding in dict.fromkeys([format.rounding, *([] if tried.point.frozen else _UNBIASED)])
+        for shift in _POINT_SHIFTS
+    ]
+    placed = [tried.point.with_format(quantity, variant.spec) for variant in variants]
+    return [_resized(tried, quantity, format.width - 1), *placed]
 
 
 def _worst_gap(tried: Tried) -> float:
-    return tried.result.accuracy.gap.high
+    return math.inf if tried.result.refused else tried.result.accuracy.gap.high
 
 
 def _merit(tried: Tried) -> tuple[tuple[float, int], float]:

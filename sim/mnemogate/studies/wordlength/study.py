@@ -25,7 +25,6 @@ from .points import CORES, Axes, Grid, Point
 from .search import Search, Tried
 from .workers import Workers
 
-_MOST_STEPS_BACK = 4
 _FAULT_DRAWS = 8
 
 
@@ -105,7 +104,7 @@ class Study:
         if self.higher_is_better and search.start.result.accuracy.reference.value == 0:
             raise InputError(f"even in float the {self.metric} is 0; try a larger memory")
         best = search.best()
-        candidates = [best, *search.safer_than(best)[:_MOST_STEPS_BACK]]
+        candidates = [best, *search.safer_than(best)]
         rejected, confirmed = self._confirm(candidates, limit, label)
         chosen = candidates[rejected]
         return Choice(
