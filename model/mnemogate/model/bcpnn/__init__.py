@@ -1,7 +1,25 @@
-"""The sparse BCPNN of K. Sandh's thesis: float reference, bit-accurate model and estimator."""
+"""The sparse BCPNN of K. Sandh's thesis: float reference, bit-accurate model, estimators and experiments."""
 
+from .classifier import BcpnnClassifier
 from .estimator import Bcpnn
 from .machine import BcpnnMachine, FrozenBcpnnMachine
+from .patterns import correlated_patterns, noisy_cues, partial_cues, prototype_patterns, random_patterns
+from .pruned import FloatPrunedMachine, PrunedMachine
+from .pruning import RULES as PRUNING_RULES
 from .reference import FloatBcpnnMachine
 
-__all__ = ["Bcpnn", "BcpnnMachine", "FloatBcpnnMachine", "FrozenBcpnnMachine"]
+__all__ = [
+    "PRUNING_RULES",
+    "Bcpnn",
+    "BcpnnClassifier",
+    "BcpnnMachine",
+    "FloatBcpnnMachine",
+    "FloatPrunedMachine",
+    "FrozenBcpnnMachine",
+    "PrunedMachine",
+    "correlated_patterns",
+    "noisy_cues",
+    "partial_cues",
+    "prototype_patterns",
+    "random_patterns",
+]

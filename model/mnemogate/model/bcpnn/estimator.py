@@ -1,26 +1,30 @@
 """The sparse Bayesian confidence propagation neural network, as an estimator."""
 
-import dataclasses
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
+from sklearn.base import clone
 
-from ..errors import InputError, check_choice, check_integer, check_number
+from ..errors import InputError, check_integer
 from ..machine import Array
-from ..memory import Memory, NotTrainedError, Usage
+from ..memory import NotTrainedError
+from .building import generator, in_codes, is_auto, new_config, new_machine
 from .checks import UNKNOWN, as_integers, check_units
-from .config import MAX_HYPERCOLUMNS, MAX_SYNAPSES, MAX_UNITS, BcpnnConfig, choose_formats
-from .machine import BcpnnMachine
-from .reference import FloatBcpnnMachine
-from .sweeps import MAX_BONUS, SweepMachine
+from .config import MAX_HYPERCOLUMNS, MAX_UNITS, BcpnnConfig
+from .pruned import PrunedStore, pruned_machine
+from .pruning import BEST_RULE
+from .restoring import EVIDENCE
+from .rewiring import Round, rewire
+from .sweeps import SweepMachine
+from .tabular import TableEncoding, TableRestorer
 
 #: The parameters that turn our additions off, and leave Sandh's own algorithm.
 THESIS = {"evidence": 0.0, "inertia": 0.0, "weight_floor": None, "default_weight": "zero", "step": 0.125}
-_IN_NATS = ("evidence", "inertia")
-_AUTO_FLOOR = {False: -4.0, True: -6.0}  # by whether recall is soft
 
 
 class Recall(NamedTuple):
@@ -38,12 +42,7 @@ class Trajectory(NamedTuple):
     activities: Array
 
 
-@dataclass(frozen=True)
-class PatternEncoding:
-    """Patterns are already unit numbers."""
-
-
-class Bcpnn(Memory):
+class Bcpnn(TableRestorer):
     """An attractor memory of hypercolumns, each with one active unit. See docs/bcpnn.md.
 
     Parameters
@@ -64,8 +63,8 @@ class Bcpnn(Memory):
         Recall with softmax activity and Euler steps, in place of winner-take-all sweeps.
     step : float
         Soft recall's Euler step; a power of two in fixed point.
-    evidence : float
-        Nats added to each cued unit on every sweep.
+    evidence : float or "auto"
+        Nats added to each cued unit on every sweep. "auto" is 4, or for a table what restores it best.
     inertia : float
         Nats added to each active unit in winner-take-all recall.
     weight_floor : float, "auto" or None
@@ -76,11 +75,26 @@ class Bcpnn(Memory):
         Whether a new synapse replaces the weakest of a full group.
     max_sweeps : int
         Where recall gives up.
+    bins : int, list of int, "auto" or None
+        The most units for a table's column of numbers. None gives every value its own; "auto" tries both.
+    clamp : bool or "auto"
+        Whether a table's filled cells are held, so that only blanks change. "auto" holds them in a row with
+        blanks, unless the memory is a store of single rows.
+    density : float, optional
+        Keep only this share of the synapses, in a memory that only recalls.
+    pruning : str or int
+        Which synapses go first, by name or as 1 to 10: random, random-symmetric, random-hypercolumns,
+        random-balanced, weakest, around-median, proportional, random-negatives-first, strong-negatives-first,
+        weak-negatives-first.
+    rewiring : str, optional
+        Reach `density` with no full matrix, by moving synapses: "constant" or "pivot".
+    moved_share : float
+        What constant rewiring moves each round.
+    rounds : int
+        Where rewiring stops.
     random_state : int or None
-        Seeds stochastic rounding.
+        Seeds stochastic rounding, pruning, rewiring and the learning of blanks.
     """
-
-    encoding_type = PatternEncoding
 
     def __init__(
         self,
@@ -93,12 +107,19 @@ class Bcpnn(Memory):
         formats: dict | None = None,
         soft: bool = False,
         step: float = 0.5,
-        evidence: float = 4.0,
+        evidence: float | str = "auto",
         inertia: float = 0.5,
         weight_floor: float | str | None = "auto",
         default_weight: str = "lost",
         eviction: bool = True,
         max_sweeps: int = 32,
+        bins: int | list[int] | str | None = "auto",
+        clamp: bool | str = "auto",
+        density: float | None = None,
+        pruning: str | int = BEST_RULE,
+        rewiring: str | None = None,
+        moved_share: float = 0.1,
+        rounds: int = 100,
         random_state: int | None = 0,
     ) -> None:
         self.hypercolumns = hypercolumns
@@ -115,6 +136,13 @@ class Bcpnn(Memory):
         self.default_weight = default_weight
         self.eviction = eviction
         self.max_sweeps = max_sweeps
+        self.bins = bins
+        self.clamp = clamp
+        self.density = density
+        self.pruning = pruning
+        self.rewiring = rewiring
+        self.moved_share = moved_share
+        self.rounds = rounds
         self.random_state = random_state
 
     @classmethod
@@ -124,11 +152,8 @@ class Bcpnn(Memory):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Start afresh and store these patterns."""
-        patterns = as_integers("patterns", X)
-        largest = np.atleast_2d(patterns).max(axis=0, initial=0)
-        machine = self._new_machine(self._unit_counts(patterns.shape[-1], largest + 1))
-        machine.learn(check_units("patterns", patterns, machine.config.offsets, 0))
-        return self._adopt(PatternEncoding(), machine)
+        patterns, units = self._with_sizes(X)
+        return self._adopt(TableEncoding(), self._trained(patterns, units, self.evidence))
 
     def store(self, patterns: ArrayLike) -> Self:
         """Add one pattern or several, in order. Each holds the active unit of every hypercolumn."""
@@ -171,64 +196,37 @@ class Bcpnn(Memory):
         steps = [_sweep(machine, *request, limit) for limit in range(1, sweeps + 1)]
         return Trajectory(*map(np.concatenate, zip(*steps, strict=True)))
 
-    @property
-    def weights_(self) -> Array:
-        """Log weights in nats, from the row's unit to the column's; zero inside a hypercolumn."""
-        machine = self._trained_machine()
-        config = machine.config
-        if config.size**2 > MAX_SYNAPSES:
-            raise InputError(f"the full matrix of {config.size:,} units is over {MAX_SYNAPSES:,} weights")
-        return machine.weights().rows(config, np.arange(config.size)) * config.nats_per_code
+    def rewire(self, patterns: ArrayLike, density: float, method: str = "pivot", **parameters: Any) -> Self:
+        """A recall-only twin that has learned just these patterns, and never held the full matrix.
 
-    @property
-    def biases_(self) -> Array:
-        """Each unit's log probability, in nats."""
-        return self._trained_machine().log_priors()
+        `parameters` may set `pruning`, `moved_share` and `rounds`.
+        """
+        return clone(self).set_params(density=density, rewiring=method, **parameters).fit(patterns)
+
+    def rewiring_steps(self, patterns: ArrayLike) -> Iterator[tuple[Self, int]]:
+        """What `fit` goes through with `rewiring` set: after each round, a twin and the synapses moved."""
+        rows, units = self._with_sizes(patterns)
+        for step in self._rounds(rows, units):
+            yield clone(self)._adopt(TableEncoding(), self._rewired(step, units, self.evidence)), step.moved
 
     def configure(self, **settings: Any) -> Self:
         """Change `evidence` or `inertia` (in nats) or `max_sweeps`, with no need to learn again."""
-        super().configure(**_in_codes(settings, self.started().machine_.config))
+        super().configure(**in_codes(settings, self.started().machine_.config))
         return self.set_params(**settings)
-
-    def status(self) -> dict[str, Any]:
-        """Settings and counters. `load` is the patterns held, over an estimate of capacity."""
-        status, config = super().status(), self.machine_.config
-        status |= {name: status[name] * config.nats_per_code for name in _IN_NATS}
-        if "patterns" in status:
-            alpha, stored = config.forgetting, status["patterns"]
-            load = ((1 - (1 - alpha) ** stored) / alpha if alpha else stored) / config.estimated_capacity
-            status |= {"load": load, "overloaded": load > 1}
-        return status
-
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        source = self._trained_machine()
-        twin = self.with_machine(source).set_params(bits=8 if bits is None else bits, formats=formats)
-        if isinstance(source, BcpnnMachine):
-            source = source.as_float(dataclasses.replace(source.config, trace=None, unit=None, weight=None))
-        if not isinstance(source, FloatBcpnnMachine):
-            raise InputError("a frozen memory has no traces left to quantize")
-        config = dataclasses.replace(source.config, **choose_formats(twin.bits, formats))
-        twin.machine_ = BcpnnMachine.from_float(source, config)
-        status = self.status()
-        twin.machine_.configure(**_in_codes({name: status[name] for name in source.settings}, config))
-        return twin
-
-    def profile(self) -> dict[str, Usage]:
-        machine = self.local_machine()
-        return machine.profile() if isinstance(machine, BcpnnMachine) else {}
 
     def _requests(self, cues: Array, clamp: bool) -> tuple[Array, Array]:
         batch = check_units("cues", cues, self.machine_.config.offsets, UNKNOWN)
         return batch, (np.ones if clamp else np.zeros)(len(batch), bool)
 
-    def _trained_machine(self) -> Any:
-        """Reading a fitted attribute must not start a memory."""
-        if not hasattr(self, "machine_"):
-            raise NotTrainedError("nothing is stored yet: call store or fit first")
-        return self.local_machine()
+    def _empty(self) -> tuple[TableEncoding, SweepMachine]:
+        if self.density is not None or self.rewiring is not None:
+            raise NotTrainedError("a memory with a density only recalls, so it cannot start empty: call fit")
+        return TableEncoding(), self._new_machine(self._unit_counts(), self.evidence)
 
-    def _empty(self) -> tuple[PatternEncoding, SweepMachine]:
-        return PatternEncoding(), self._new_machine(self._unit_counts())
+    def _with_sizes(self, X: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        patterns = as_integers("patterns", X)
+        units = self._unit_counts(patterns.shape[-1], np.atleast_2d(patterns).max(axis=0, initial=0) + 1)
+        return check_units("patterns", patterns, np.cumsum([0, *units]), 0), units
 
     def _unit_counts(self, columns: int | None = None, seen: Array | None = None) -> tuple[int, ...]:
         """Each hypercolumn's size, from the parameters or else from what some patterns show."""
@@ -244,42 +242,34 @@ class Bcpnn(Memory):
             raise InputError(f"hypercolumns is {self.hypercolumns!r}, but there are {len(units)} unit counts")
         return tuple(check_integer("units", count, 1, MAX_UNITS) for count in units)
 
-    def _new_machine(self, units: tuple[int, ...]) -> SweepMachine:
-        """An empty machine with these sizes, and the other parameters as they stand."""
-        soft = check_choice("soft", self.soft, (False, True))
-        floor = _AUTO_FLOOR[soft] if self.weight_floor == "auto" else self.weight_floor
-        slots = None if self.slots is None else check_integer("slots", self.slots, 1, MAX_UNITS)
-        config = BcpnnConfig(
-            units=units,
-            slots=slots if slots and slots < max(units, default=0) else None,
-            forgetting=check_number("forgetting", self.forgetting, 0, 0.5),
-            step=check_number("step", self.step) if soft else None,
-            weight_floor=None if floor is None else check_number("weight_floor", floor),
-            default_weight=self.default_weight,
-            eviction=self.eviction,
-            seed=_seed(self.random_state),
-            **choose_formats(self.bits, self.formats),
-        )
-        settings = {"evidence": self.evidence, "inertia": self.inertia, "max_sweeps": self.max_sweeps}
-        machine = (FloatBcpnnMachine if self.bits is None else BcpnnMachine)(config)
-        machine.configure(**_in_codes(settings, config))
+    def _settings(self, evidence: Any) -> dict[str, Any]:
+        evidence = EVIDENCE if is_auto(evidence) else evidence
+        return {"evidence": evidence, "inertia": self.inertia, "max_sweeps": self.max_sweeps}
+
+    def _new_machine(self, units: tuple[int, ...], evidence: Any) -> SweepMachine:
+        return new_machine(new_config(units, **self.get_params()), self._settings(evidence))
+
+    def _trained(self, patterns: Array, units: tuple[int, ...], evidence: Any) -> SweepMachine:
+        if self.rewiring is not None:
+            return self._rewired(deque(self._rounds(patterns, units), maxlen=1)[0], units, evidence)
+        machine = self._new_machine(units, evidence)
+        machine.learn(patterns)
+        return machine if self.density is None else self._pruned(machine, self.density, self.pruning)
+
+    def _rounds(self, patterns: Array, units: tuple[int, ...]) -> Iterator[Round]:
+        if self.density is None or self.rewiring is None or self.slots is not None:
+            raise InputError("rewiring needs a density and a method, and takes no slots")
+        rule = self.rewiring, self.pruning, self.moved_share, self.rounds
+        return rewire(self._unstored(units), patterns, self.density, *rule, generator(self.random_state))
+
+    def _rewired(self, step: Round, units: tuple[int, ...], evidence: Any) -> PrunedStore:
+        machine = pruned_machine(self._unstored(units), step.biases, step.synapses)
+        machine.configure(**in_codes(self._settings(evidence), machine.config))
         return machine
 
-
-def _seed(random_state: Any) -> int:
-    try:
-        return int(check_random_state(random_state).randint(1, 1 << 32, dtype=np.int64))
-    except ValueError as error:
-        raise InputError(f"random_state: {error}") from error
-
-
-def _in_codes(settings: dict[str, Any], config: BcpnnConfig) -> dict[str, Any]:
-    """Settings in nats, as a machine takes them."""
-    converted = dict(settings)
-    for name in settings.keys() & set(_IN_NATS):
-        value = check_number(name, settings[name], 0, MAX_BONUS) / config.nats_per_code
-        converted[name] = value if config.weight is None else round(value)
-    return converted
+    def _unstored(self, units: tuple[int, ...]) -> BcpnnConfig:
+        """The learning rule and formats, free of the limit on a full matrix."""
+        return new_config(units, **self.get_params() | {"slots": 1})
 
 
 def _sweep(machine: SweepMachine, cues: Array, clamps: Array, sweeps: int) -> Trajectory:

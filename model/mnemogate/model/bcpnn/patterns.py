@@ -1,0 +1,78 @@
+"""Patterns and cues for experiments. `units` is a count for each hypercolumn, or one for all."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError, check_integer, check_number
+from ..machine import Array
+from .checks import UNKNOWN, as_integers, check_units
+from .config import MAX_HYPERCOLUMNS, MAX_UNITS
+
+Chance = int | np.random.Generator | None
+DAMAGE = 0.2  #: the share of a cue's hypercolumns that the thesis changes
+MAX_CELLS = 1 << 28
+
+
+def random_patterns(count: int, hypercolumns: int, units: ArrayLike, *, random_state: Chance = None) -> Array:
+    """Every unit of a hypercolumn is as likely, and hypercolumns are independent."""
+    sizes = _sizes(hypercolumns, units)
+    shape = check_integer("count", count, 0, MAX_CELLS // len(sizes)), len(sizes)
+    return np.random.default_rng(random_state).integers(sizes, size=shape)
+
+
+def correlated_patterns(
+    count: int, hypercolumns: int, units: ArrayLike, correlation: float, *, random_state: Chance = None
+) -> Array:
+    """Each hypercolumn copies one hidden pattern with probability `correlation`, or else is random."""
+    rng = np.random.default_rng(random_state)
+    patterns = random_patterns(count, hypercolumns, units, random_state=rng)
+    is_copied = rng.random(patterns.shape) < check_number("correlation", correlation, 0, 1)
+    return np.where(is_copied, random_patterns(1, hypercolumns, units, random_state=rng), patterns)
+
+
+def prototype_patterns(
+    prototypes: ArrayLike,
+    copies: int,
+    units: ArrayLike,
+    share: float = DAMAGE,
+    *,
+    random_state: Chance = None,
+) -> tuple[Array, Array]:
+    """Noisy copies of each prototype, shuffled, and the number of the prototype behind each."""
+    rng, originals = np.random.default_rng(random_state), np.atleast_2d(as_integers("prototypes", prototypes))
+    copies = check_integer("copies", copies, 1, MAX_CELLS // max(originals.size, 1))
+    origins = rng.permutation(np.repeat(np.arange(len(originals)), copies))
+    return noisy_cues(originals[origins], units, share, random_state=rng), origins
+
+
+def noisy_cues(
+    patterns: ArrayLike, units: ArrayLike, share: float = DAMAGE, *, random_state: Chance = None
+) -> Array:
+    """The patterns with this share of their hypercolumns changed to a different unit."""
+    rng, rows = np.random.default_rng(random_state), as_integers("patterns", patterns)
+    sizes = _sizes(rows.shape[-1], units)
+    check_units("patterns", rows, np.cumsum([0, *sizes]), UNKNOWN)
+    is_changed = _chosen(rows.shape, share, rng) & (rows != UNKNOWN)
+    return np.where(is_changed, (rows + rng.integers(1, np.maximum(sizes, 2), rows.shape)) % sizes, rows)
+
+
+def partial_cues(patterns: ArrayLike, share: float = 0.5, *, random_state: Chance = None) -> Array:
+    """The patterns with this share of their hypercolumns unknown."""
+    rows = as_integers("patterns", patterns)
+    return np.where(_chosen(rows.shape, share, np.random.default_rng(random_state)), UNKNOWN, rows)
+
+
+def _chosen(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Array:
+    """The same number of places in each row: the nearest to the share, and at least one unless that is 0."""
+    count = max(round(check_number("share", share, 0, 1) * shape[-1]), share > 0)
+    return rng.permuted(np.broadcast_to(np.arange(shape[-1]) < count, shape), axis=-1)
+
+
+def _sizes(hypercolumns: int, units: Any) -> Array:
+    hypercolumns = check_integer("hypercolumns", hypercolumns, 1, MAX_HYPERCOLUMNS)
+    each = list(units) if np.ndim(units) else [units] * hypercolumns
+    if len(each) != hypercolumns:
+        raise InputError(f"there are {hypercolumns} hypercolumns, but {len(each)} unit counts")
+    return np.array([check_integer("units", count, 1, MAX_UNITS) for count in each])

@@ -1,0 +1,242 @@
+"""Recall-only machines that hold any set of synapses, in compressed rows. An absent synapse weighs 0.
+
+There is a *plane* for each target hypercolumn. Its *entries* are (unit, weight) pairs in order of source
+unit, and `ends` says where each source's entries stop. A plane's state words are its biases, then its
+entries (the weight in the low bits), then its ends unless it has no entries.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..casts import wrap
+from ..errors import InputError, check_integer
+from ..machine import Array, Arrays
+from ..memory import Usage
+from ..numbers import Format
+from .config import OCTAVE, SweepConfig
+from .pruning import Synapses, possible_synapses
+from .sweeps import SweepMachine
+from .weights import Weights
+
+MAX_KEPT = 1 << 24
+MAX_GROUPS = 1 << 26
+BIASES, ENTRIES, ENDS = range(3)
+_BIAS_OCTAVE_BITS = 5
+_MOST_NATS = 700  # e to this power is still a float
+_DENSE_IS_FASTER = 16  # vectorised rows beat lists of entries down to about one synapse in this many
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrunedConfig(SweepConfig):
+    """`counts` is how many synapses lead into each hypercolumn."""
+
+    counts: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.counts) != self.hypercolumns:
+            raise InputError("a pruned network needs a synapse count for each hypercolumn")
+        for count in self.counts:
+            check_integer("the synapses of a hypercolumn", count, 0, MAX_KEPT)
+        check_integer("the synapses of a pruned network", self.synapses, 0, MAX_KEPT)
+        check_integer("units times hypercolumns", self.size * self.hypercolumns, 0, MAX_GROUPS)
+
+    @property
+    def synapses(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def density(self) -> float:
+        return self.synapses / possible_synapses(self)
+
+    @cached_property
+    def first_entries(self) -> Array:
+        return np.cumsum([0, *self.counts])
+
+    @cached_property
+    def sections(self) -> Array:
+        """The first address of each plane's biases, entries and ends in turn, then the number of words."""
+        sizes = [
+            (units, count, count and self.size) for units, count in zip(self.units, self.counts, strict=True)
+        ]
+        return np.cumsum([0, *np.ravel(sizes)])
+
+    @property
+    def target_bits(self) -> int:
+        return max(1, (self.widest - 1).bit_length())
+
+    @property
+    def end_bits(self) -> int:
+        return max(1, max(self.counts).bit_length())
+
+    @property
+    def bias(self) -> Format:
+        """log P plus a constant that recall cancels."""
+        assert self.weight is not None
+        return Format(_BIAS_OCTAVE_BITS + self.weight.fraction, self.weight.fraction, signed=False)
+
+
+class PrunedStore(SweepMachine):
+    """What the two arithmetics share."""
+
+    config_type = PrunedConfig
+
+    def __init__(self, config: PrunedConfig) -> None:
+        if (config.weight is None) != isinstance(self, FloatPrunedMachine):
+            raise InputError("a fixed-point machine needs a weight format, and a float machine takes none")
+        super().__init__(config)
+        self.biases = np.zeros(config.size, np.float64 if config.weight is None else np.int32)
+        self.values = np.zeros(config.synapses, np.float64 if config.weight is None else np.int16)
+        self.targets = np.zeros(config.synapses, np.uint16)
+        self.ends = np.zeros((config.hypercolumns, config.size), np.int32)
+        self._changed()
+
+    def clear(self) -> None:
+        raise InputError("a pruned memory only recalls; call fit to start afresh")
+
+    def learn(self, *fields: Any) -> Arrays:
+        raise InputError("a pruned memory only recalls; store every pattern first, then prune")
+
+    def synapses(self) -> Synapses:
+        """By source and then target, with weights in nats."""
+        sources, targets, values = self._entries()
+        return Synapses(sources, targets, values * self.config.nats_per_code)
+
+    def log_priors(self) -> Array:
+        biases = super().log_priors()
+        return biases - np.logaddexp.reduceat(biases, self.config.offsets[:-1])[self.config.owners]
+
+    def profile(self) -> dict[str, Usage]:
+        if (weight := self.config.weight) is None:
+            return {}
+        low, high = weight.decode([self.values.min(initial=0), self.values.max(initial=0)])
+        return {"weight": Usage(float(low), float(high), rounded_to_zero=int(np.sum(self.values == 0)))}
+
+    def _entries(self) -> Arrays:
+        """The entries that count, whatever was written.
+
+        As in the core, a source has at most `widest` entries in a plane, the last for one unit wins, and
+        those inside a hypercolumn or beyond its units are ignored.
+        """
+        config = self.config
+        lengths = np.diff(self.ends, axis=1, prepend=0)
+        planes, sources = np.nonzero(
+            (lengths > 0) & (config.owners != np.arange(config.hypercolumns)[:, None])
+        )
+        firsts = config.first_entries[planes] + self.ends[planes, sources] - lengths[planes, sources]
+        lengths = np.minimum(lengths[planes, sources], config.widest)
+        entries = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        planes, sources = np.repeat(planes, lengths), np.repeat(sources, lengths)
+        targets = config.offsets[planes] + self.targets[entries]
+        valid = np.flatnonzero(targets < config.offsets[planes + 1])[::-1]
+        kept = valid[np.unique(sources[valid] * config.size + targets[valid], return_index=True)[1]]
+        return sources[kept], targets[kept], self.values[entries[kept]]
+
+    def _derive_weights(self) -> Weights:
+        config, (sources, targets, values) = self.config, self._entries()
+        if config.size**2 <= _DENSE_IS_FASTER * len(values):
+            matrix = np.zeros((config.size, config.size), values.dtype)
+            matrix[sources, targets] = values
+            return Weights.dense(self.biases, matrix)
+        starts = np.searchsorted(sources, np.arange(config.size + 1))
+        return Weights.sparse(self.biases, np.zeros(self.ends.T.shape), starts, targets, values)
+
+    def state(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in ("biases", "values", "targets", "ends")}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        config = self.config
+        ranges: dict[str, tuple[Any, Any]] = {
+            "targets": (0, (1 << config.target_bits) - 1),
+            "ends": (0, np.array(config.counts)[:, None]),
+            "values": (-_MOST_NATS, _MOST_NATS),
+            "biases": (-_MOST_NATS, _MOST_NATS),
+        }
+        if config.weight is not None:
+            ranges |= {"values": (config.weight.low, config.weight.high), "biases": (0, config.bias.high)}
+        for name, (low, high) in ranges.items():
+            if not ((low <= state[name]) & (state[name] <= high)).all():
+                raise InputError(f"damaged: {name} holds values out of range")
+        for name, array in state.items():
+            setattr(self, name, np.ascontiguousarray(array))
+        self._changed()
+
+
+class FloatPrunedMachine(PrunedStore):
+    state_words = 0
+
+    def read(self, addresses: Array) -> Arrays:
+        raise InputError("a float model has no state words")
+
+    def write(self, addresses: Array, *words: Any) -> Arrays:
+        raise InputError("a float model has no state words")
+
+
+class PrunedMachine(PrunedStore):
+    """A written word loses the bits that its place does not have, and an end stops at its plane's count."""
+
+    @property
+    def state_words(self) -> int:
+        return int(self.config.sections[-1])
+
+    def read(self, addresses: Array) -> Arrays:
+        (biases, units), (entries, places), (ends, groups) = self._locate(addresses)
+        width, words = self.config.weight.width, np.zeros(len(addresses), np.int64)
+        words[biases], words[ends] = self.biases[units], self.ends[groups]
+        words[entries] = self.targets[places].astype(np.int64) << width
+        words[entries] |= self.values[places].astype(np.int64) & ((1 << width) - 1)
+        return (words,)
+
+    def write(self, addresses: Array, *words: Any) -> Arrays:
+        # NumPy leaves open which of two assignments to one element wins, so keep only the last.
+        addresses, from_end = np.unique(np.asarray(addresses)[::-1], return_index=True)
+        config, word = self.config, np.asarray(words[0], np.int64)[::-1][from_end]
+        (biases, units), (entries, places), (ends, groups) = self._locate(addresses)
+        self.biases[units] = word[biases] & config.bias.high
+        self.values[places] = wrap(word[entries], config.weight.low, config.weight.high)
+        self.targets[places] = word[entries] >> config.weight.width & ((1 << config.target_bits) - 1)
+        self.ends[groups] = np.minimum(word[ends], np.array(config.counts)[groups[0]])
+        self._changed()
+        return ()
+
+    def _locate(self, addresses: Array) -> tuple:
+        """Which of the words are biases, entries and ends, and where each is kept."""
+        config = self.config
+        sections = np.searchsorted(config.sections, addresses, side="right") - 1
+        (planes, kinds), within = np.divmod(sections, 3), addresses - config.sections[sections]
+        biases, entries, ends = (kinds == kind for kind in (BIASES, ENTRIES, ENDS))
+        return (
+            (biases, (config.offsets[planes] + within)[biases]),
+            (entries, (config.first_entries[planes] + within)[entries]),
+            (ends, (planes[ends], within[ends])),
+        )
+
+
+def pruned_machine(like: SweepConfig, biases: Array, synapses: Synapses) -> PrunedStore:
+    """A machine with the sizes and arithmetic of `like` for these biases and synapses, in nats."""
+    planes = like.owners[synapses.targets]
+    counts = tuple(np.bincount(planes, minlength=like.hypercolumns).tolist())
+    config = PrunedConfig(units=like.units, step=like.step, weight=like.weight, counts=counts)
+    machine = (FloatPrunedMachine if like.weight is None else PrunedMachine)(config)
+    groups = planes * like.size + synapses.sources
+    order = np.argsort(groups * like.size + synapses.targets)
+    machine.targets[:] = (synapses.targets - like.offsets[planes])[order]
+    machine.values[:] = to_codes(synapses.weights[order], config)
+    machine.ends[:] = (
+        np.bincount(groups, minlength=machine.ends.size).reshape(machine.ends.shape).cumsum(axis=1)
+    )
+    if config.weight is None:
+        machine.biases[:] = biases
+    else:
+        below_top = np.rint((biases.max() - biases) / config.nats_per_code)
+        machine.biases[:] = np.maximum(config.bias.high - below_top, 0)
+    return machine
+
+
+def to_codes(nats: Array, config: SweepConfig) -> Array:
+    """Weights as a machine holds them."""
+    return nats if config.weight is None else config.weight.encode(nats / OCTAVE)
