@@ -92,7 +92,6 @@ class SerialLink:
 
     def _open(self) -> None:
         """Start the numbering. The fingerprint is read here, as another core's beats may differ in width."""
-        self._line.reset_input_buffer()
         reply = self._call(wire.OPENING, _IDENTIFY, min(self._timeout, _OPENING_TIMEOUT))
         *whole, (final, _) = wire.beats_of(reply)
         identity = b"".join(beat.ljust(4, b"\0") for beat, _ in whole) + final

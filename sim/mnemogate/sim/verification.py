@@ -35,7 +35,7 @@ SIMULATORS = {
 DEFAULT_REQUESTS = 2_000
 MAX_REQUESTS = 20_000_000
 # Past this many clocks, cocotb would take more than a few seconds.
-_LONG_RUN_CYCLES = 400_000
+_LONG_RUN_CYCLES = 100_000
 # What each simulator gets through in several seconds.
 _UART_CLOCKS = {"native": 8_000_000, "verilator": 200_000, "icarus": 60_000, "amaranth": 40_000}
 _FEWEST_UART_REQUESTS = 30
@@ -111,10 +111,11 @@ def verify_export(
     check = partial(
         verify, package.design, bus=package.bus, verilog=package.verilog, top=package.name, seed=seed
     )
+    simulator = _choose_simulator(package.design, package.bus, simulator, requests, waves, passes=2)
     fresh = check(simulator=simulator, requests=requests, waves=waves)
     if not fresh.passed:
         return fresh
-    bench = check(simulator=fresh.simulator, vectors=package.vectors)
+    bench = check(simulator=simulator, vectors=package.vectors)
     mismatch = bench.mismatch and f"the Verilog matches the model, but not tb/*.mem: {bench.mismatch}"
     return Verification(
         fresh.simulator, fresh.requests + bench.requests, fresh.cycles + bench.cycles, mismatch
@@ -128,14 +129,14 @@ def best_simulator(long_run: bool = False) -> str:
 
 
 def _choose_simulator(
-    design: Design, bus: str, simulator: str | None, requests: int | None, waves: Path | None
+    design: Design, bus: str, simulator: str | None, requests: int | None, waves: Path | None, passes: int = 1
 ) -> str:
     if simulator is not None:
         return check_choice("simulator", simulator, SIMULATORS)
     mixed, on_bus = DEFAULT_REQUESTS if requests is None else requests, request_clocks(design, bus)
     slowest = max(timing.interval for timing in design.timing().values())
     clocks = mixed * (slowest + on_bus) + 2 * design.machine.state_words * (1 + on_bus)
-    return best_simulator(long_run=waves is None and clocks > _LONG_RUN_CYCLES)
+    return best_simulator(long_run=waves is None and passes * clocks > _LONG_RUN_CYCLES)
 
 
 def _make_vectors(design: Design, bus: str, simulator: str, requests: int | None, seed: int) -> Vectors:

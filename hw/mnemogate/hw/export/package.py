@@ -10,7 +10,8 @@ import msgspec
 from mnemogate.hw.buses.catalog import BUSES, bus_verilog, host_verilog, request_clocks
 from mnemogate.hw.design import Design, design_for
 from mnemogate.hw.messages import Beats
-from mnemogate.hw.vectors import Vectors, make_vectors
+from mnemogate.hw.protocol import Verb
+from mnemogate.hw.vectors import Script, Vectors
 from mnemogate.model import modelfile
 from mnemogate.model.errors import InputError, check_choice
 from mnemogate.model.memory import Memory
@@ -23,7 +24,7 @@ from .rendering import render
 #: Our earlier files that an export under another name or bus must not leave behind.
 REPLACED = ("rtl/*", "tb/*", "driver/*", "*.core")
 _BENCH_REQUESTS, _BENCH_WORDS = 1_000, 2_000
-_BENCH_CLOCKS = 60_000  # keeps the bench of a slow core or bus to seconds on Icarus
+_BENCH_CLOCKS = 40_000  # keeps the bench of a slow core or bus to seconds on Icarus
 _FEWEST_BENCH_REQUESTS = 30
 _OPTIONS, _STIMULUS, _EXPECTED = "core.json", "tb/stimulus.mem", "tb/expected.mem"
 
@@ -113,7 +114,10 @@ def _bench_vectors(design: Design, bus: str) -> Vectors:
     on_bus = request_clocks(design, bus)
     in_core = max(timing.interval for timing in design.timing().values())
     requests = min(max(int(_BENCH_CLOCKS / (on_bus + in_core)), _FEWEST_BENCH_REQUESTS), _BENCH_REQUESTS)
-    return make_vectors(design, requests, most_words=min(1 + _BENCH_CLOCKS // (4 * on_bus + 1), _BENCH_WORDS))
+    sample = min(1 + _BENCH_CLOCKS // (4 * on_bus + 1), _BENCH_WORDS)
+    # Every word of the power-on state, or a wrong weight would pass; the UART is too slow for that.
+    script = Script(design).send(Verb.IDENTIFY).read_state(sample if bus == "uart" else None)
+    return script.mix(requests).read_state(sample).vectors()
 
 
 def _hex_lines(beats: Beats) -> str:
