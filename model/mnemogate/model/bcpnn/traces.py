@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..casts import STOCHASTIC, TRUNCATE, limit, round_shift
+from ..casts import SATURATE, STOCHASTIC, TRUNCATE, limit, round_shift
 from ..jit import inline, kernel
 from ..machine import Array
 from ..numbers import Format
@@ -28,6 +28,7 @@ CLOCK_START = 1 << CLOCK_FRACTION
 BUMP_FRACTION = 27
 _BUMP_INDEX_FRACTION = 4
 _BUMP_SIGNIFICANT_BITS = 8  # keeps the table small as logic
+_BATCH = 1024
 _REGISTER_MASK = (1 << REGISTER_BITS) - 1
 
 
@@ -76,16 +77,14 @@ class _Adder(NamedTuple):
 
 
 @inline
-def _add(trace: int, other: int, draw: int, table: Array, adder: _Adder) -> tuple[int, bool, bool]:
+def _add(trace: int, other: int, draw: int, table: Array, adder: _Adder) -> tuple[int, bool, int]:
     """The trace of two counts' sum; whether it overflowed; and whether the smaller count was rounded away."""
-    larger, smaller = max(trace, other), min(trace, other)
-    shift = BUMP_FRACTION - adder.fraction
-    bump = table[np.uint64((larger - smaller) >> adder.index_shift)] if smaller else 0
-    if adder.rounding == STOCHASTIC:  # the default, with a constant mode for the compiler to fold
-        total = larger + round_shift(bump, shift, STOCHASTIC, draw)
-    else:
-        total = round_shift((larger << shift) + bump, shift, adder.rounding, draw)
-    stalled = (total == larger) & (smaller != 0)
+    # Masks in place of comparisons, which would compile to branches that cannot be predicted.
+    lead, shift = trace - other, BUMP_FRACTION - adder.fraction
+    larger, both_count = trace - (lead & (lead >> 63)), (-trace & -other) >> 63
+    bump = table[np.uint64(abs(lead) >> adder.index_shift)] & both_count
+    total = round_shift((larger << shift) + bump, shift, adder.rounding, draw)
+    stalled = (total == larger) & both_count
     if total <= adder.high:
         return total, False, stalled
     return limit(total, 0, adder.high, adder.overflow), True, stalled
@@ -101,101 +100,118 @@ def _held(traces: Array, targets: Array, row: int, first: int, end: int, unit: i
 
 
 @inline
-def _learn_dense_row(
-    traces: Array, row: int, columns: Array, salt: Array, update: Any
-) -> tuple[int, int, int]:
-    increment, noise, table, adder = update
+def _learn_dense_rows(traces: Array, offsets: Array, k: int, batch: Any, rule: Any) -> tuple[int, int, int]:
+    """The rows of source hypercolumn k, for each pattern. Returns overflows, stalls and evictions."""
+    (patterns, increments, draws), (salt, table, adder) = batch, rule
     overflows = stalls = 0
-    for h in range(len(columns)):
-        column = np.uint64(columns[h])
-        total, overflowed, stalled = _add(
-            np.int64(traces[row, column]), increment, noise ^ salt[h], table, adder
-        )
-        traces[row, column] = total
-        overflows += overflowed
-        stalls += stalled
+    for n in range(len(increments)):
+        row, increment, noise = np.uint64(offsets[k] + patterns[n, k]), increments[n], draws[k, n]
+        for h in range(len(salt)):
+            at = row, np.uint64(offsets[h] + patterns[n, h])
+            traces[at], overflowed, stalled = _add(
+                np.int64(traces[at]), increment, noise ^ salt[h], table, adder
+            )
+            overflows += overflowed
+            stalls += stalled
     return overflows, stalls, 0
 
 
 @inline
-def _learn_sparse_row(
-    store: Any, row: int, pattern: Array, salt: Array, update: Any, evict: bool
+def _learn_sparse_rows(
+    store: Any, offsets: Array, k: int, batch: Any, rule: Any, evict: bool
 ) -> tuple[int, int, int]:
-    (traces, targets, lost), (increment, noise, table, adder) = store, update
-    slots = traces.shape[1] // len(pattern)
+    (traces, targets, lost), (patterns, increments, draws), (salt, table, adder) = store, batch, rule
+    slots = traces.shape[1] // len(salt)
     overflows = stalls = evictions = 0
-    for h in range(len(pattern)):
-        first, end, unit = h * slots, (h + 1) * slots, pattern[h]
-        held = _held(traces, targets, row, first, end, unit)
-        if held != 0:
-            total, overflowed, stalled = _add(held, increment, noise ^ salt[h], table, adder)
-            for slot in range(np.uint64(first), np.uint64(end)):
-                is_hit = (targets[row, slot] == unit) & (traces[row, slot] != 0)
-                traces[row, slot] = total if is_hit else traces[row, slot]
-        else:
-            slot = weakest_slot(traces, row, first, end)
-            loss = np.int64(traces[row, slot])
-            if evict or loss == 0:
-                traces[row, slot], targets[row, slot] = increment, unit
+    for n in range(len(increments)):
+        row, increment = np.uint64(offsets[k] + patterns[n, k]), increments[n]
+        for h in range(len(salt)):
+            first, end, unit, draw = h * slots, (h + 1) * slots, patterns[n, h], draws[k, n] ^ salt[h]
+            held = _held(traces, targets, row, first, end, unit)
+            if held != 0:
+                total, overflowed, stalled = _add(held, increment, draw, table, adder)
+                for slot in range(np.uint64(first), np.uint64(end)):
+                    is_hit = (targets[row, slot] == unit) & (traces[row, slot] != 0)
+                    traces[row, slot] = total if is_hit else traces[row, slot]
             else:
-                loss = increment
-            lost[row, h], overflowed, stalled = _add(
-                np.int64(lost[row, h]), loss, noise ^ salt[h], table, adder
-            )
-            evictions += loss != 0
-        overflows += overflowed
-        stalls += stalled
+                weakest = np.uint64(weakest_slot(traces, row, first, end))
+                loss = np.int64(traces[row, weakest])
+                if evict or loss == 0:
+                    traces[row, weakest], targets[row, weakest] = increment, unit
+                else:
+                    loss = increment
+                lost[row, h], overflowed, stalled = _add(np.int64(lost[row, h]), loss, draw, table, adder)
+                evictions += loss != 0
+            overflows += overflowed
+            stalls += stalled
     return overflows, stalls, evictions
 
 
 @inline
-def _count_unit(trace: int, increment: int, noise: int, table: Array, adder: _Adder, events: Array) -> int:
-    total, overflowed, stalled = _add(trace, increment, noise, table, adder)
-    events[UNIT_EVENTS] += overflowed
-    events[UNIT_EVENTS + 1] += stalled
-    return total
-
-
-def learning_rule(config: BcpnnConfig) -> tuple:
-    """The constants of `learn_patterns`."""
-    assert config.trace is not None and config.unit is not None
-    tables = config.offsets, salts(config), bumps(config.trace), bumps(config.unit)
-    adders = tuple(_Adder.of(config.trace)), tuple(_Adder.of(config.unit))
-    clock = config.clock_step, (1 << config.clock_bits) - 1
-    return tables, adders, clock, config.ceiling << config.unit.fraction, config.eviction
-
-
-@kernel
-def learn_patterns(arrays: tuple, rule: tuple, patterns: Array) -> tuple[int, bool]:
-    """Learn until the total reaches its ceiling. Returns the patterns learned, and whether it did."""
-    traces, targets, lost, units, registers, events = arrays
-    (offsets, salt, pair_table, unit_table), adders, (clock_step, clock_mask), ceiling, evict = rule
-    pair_adder, unit_adder = _Adder(*adders[0]), _Adder(*adders[1])
-    rows = np.empty(patterns.shape[1], np.int64)
-    for n, pattern in enumerate(patterns):
-        increment = registers[CLOCK] >> (CLOCK_FRACTION - pair_adder.fraction)
-        wide = increment << (unit_adder.fraction - pair_adder.fraction)
-        noise = next_noise(registers[NOISE])
-        registers[TOTAL] = _count_unit(registers[TOTAL], wide, noise, unit_table, unit_adder, events)
-        for k in range(len(rows)):
-            rows[k] = offsets[k] + pattern[k]
-        for row in rows:
-            noise = next_noise(noise)
-            units[row] = _count_unit(units[row], wide, noise, unit_table, unit_adder, events)
-            update = increment, noise, pair_table, pair_adder
-            if targets.size == 0:
-                counts = _learn_dense_row(traces, row, rows, salt, update)
-            else:
-                counts = _learn_sparse_row((traces, targets, lost), row, pattern, salt, update, evict)
-            events[PAIR_EVENTS] += counts[0]
-            events[PAIR_EVENTS + 1] += counts[1]
-            events[EVICTIONS] += counts[2]
+def _count_units(
+    units: Array, registers: Array, events: Array, offsets: Array, batch: Any, rule: Any, pair_fraction: int
+) -> int:
+    """All but the pairs, whose increments and draws it notes. Returns how many patterns fit under the ceiling."""
+    (patterns, increments, draws), (table, fields, clock_step, clock_mask, ceiling) = batch, rule
+    adder = _Adder(*fields)
+    for n in range(len(increments)):
+        increments[n] = registers[CLOCK] >> (CLOCK_FRACTION - pair_fraction)
+        wide, noise = increments[n] << (adder.fraction - pair_fraction), next_noise(registers[NOISE])
+        registers[TOTAL], overflowed, stalled = _add(registers[TOTAL], wide, noise, table, adder)
+        overflows, stalls = int(overflowed), stalled
+        for k in range(len(draws)):
+            row = np.uint64(offsets[k] + patterns[n, k])
+            draws[k, n] = noise = next_noise(noise)
+            units[row], overflowed, stalled = _add(units[row], wide, noise, table, adder)
+            overflows += overflowed
+            stalls += stalled
+        events[UNIT_EVENTS] += overflows
+        events[UNIT_EVENTS + 1] += stalls
         registers[NOISE] = noise
         registers[CLOCK] = (registers[CLOCK] + clock_step) & clock_mask
         registers[PATTERNS] = min(registers[PATTERNS] + 1, _REGISTER_MASK)
         if registers[TOTAL] >= ceiling:
-            return n + 1, True
-    return len(patterns), False
+            return n + 1
+    return len(increments)
+
+
+def learning_rule(config: BcpnnConfig) -> tuple:
+    """The constants of `learn_patterns`."""
+    trace, unit = config.trace, config.unit
+    assert trace is not None and unit is not None
+    clock, ceiling = (config.clock_step, (1 << config.clock_bits) - 1), config.ceiling << unit.fraction
+    pair_rule = salts(config), bumps(trace), tuple(_Adder.of(trace)), config.eviction
+    return config.offsets, pair_rule, (bumps(unit), tuple(_Adder.of(unit)), *clock, ceiling)
+
+
+@kernel
+def learn_patterns(arrays: tuple, rule: tuple, patterns: Array) -> tuple[int, bool]:
+    """Learn a batch of the patterns. Returns its size, and whether the total has reached its ceiling.
+
+    The pairs go one source hypercolumn at a time, so that its rows stay in the cache.
+    """
+    traces, targets, lost, units, registers, events = arrays
+    offsets, (salt, table, fields, evict), unit_rule = rule
+    adder, usual = _Adder(*fields), _Adder(3, 0, 255, STOCHASTIC, SATURATE)
+    increments = np.empty(min(len(patterns), _BATCH), np.int64)
+    draws = np.empty((len(salt), len(increments)), np.int64)
+    count = _count_units(
+        units, registers, events, offsets, (patterns, increments, draws), unit_rule, adder.fraction
+    )
+    batch = patterns, increments[:count], draws
+    for k in range(len(salt)):
+        if targets.size:
+            counts = _learn_sparse_rows(
+                (traces, targets, lost), offsets, k, batch, (salt, table, adder), evict
+            )
+        elif adder == usual:  # the same work, with constants that the compiler can fold
+            counts = _learn_dense_rows(traces, offsets, k, batch, (salt, table, usual))
+        else:
+            counts = _learn_dense_rows(traces, offsets, k, batch, (salt, table, adder))
+        events[PAIR_EVENTS] += counts[0]
+        events[PAIR_EVENTS + 1] += counts[1]
+        events[EVICTIONS] += counts[2]
+    return count, registers[TOTAL] >= unit_rule[-1]
 
 
 def weighing_rule(config: BcpnnConfig) -> tuple:

@@ -1,0 +1,115 @@
+"""Winner-take-all sweeps against their definition."""
+
+import numba
+import numpy as np
+import pytest
+
+from mnemogate.model import Bcpnn, InputError
+from tests.model.bcpnn.protocol import damaged, one_hot, random_patterns
+
+UNITS = [4, 3, 5, 4, 2, 6]
+
+
+def plain_recall(machine, cue, clamp):
+    config, settings = machine.config, machine.settings
+    weights, biases = machine.weights().rows(config, np.arange(config.size)), machine.weights().biases
+    history = [cue, cue]
+    for sweep in range(1, settings["max_sweeps"] + 1):
+        active, cued = one_hot(np.array([history[-1], cue]), config.units)
+        support = biases + active @ weights + settings["evidence"] * cued + settings["inertia"] * active
+        state = np.array([part.argmax() for part in np.split(support, config.offsets[1:-1])])
+        state = np.where(clamp & (cue >= 0), cue, state)
+        settled = (state == history[-1]).all()
+        if settled or (state == history[-2]).all() or sweep == settings["max_sweeps"]:
+            return state.tolist(), sweep, settled
+        history.append(state)
+
+
+@pytest.mark.parametrize("clamp", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"slots": 2}, {"bits": 4, "evidence": 0, "inertia": 0, "max_sweeps": 3}]
+)
+def test_sweeps_follow_their_definition(options, clamp):
+    memory = Bcpnn(units=UNITS, **options).store(random_patterns(25, UNITS))
+    cues = random_patterns(300, np.add(UNITS, 1), seed=1) - 1
+    actual = memory.recall_details(cues, clamp=clamp)
+    expected = [plain_recall(memory.machine_, cue, clamp) for cue in cues]
+    assert list(zip(*(field.tolist() for field in actual), strict=True)) == expected
+    assert actual.settled.any() and not actual.settled.all()
+
+
+def test_two_alternating_states_stop_the_recall():
+    memory = Bcpnn(2, 2, evidence=0, inertia=0).store([[0, 0], [1, 1]])
+    assert memory.trajectory([0, 1]).patterns.tolist() == [[1, 0], [0, 1]]
+    assert not memory.recall_details([0, 1]).settled
+
+
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("bits", [8, None])
+def test_an_empty_memory_gives_back_the_cue(bits, soft):
+    assert Bcpnn(4, 5, bits=bits, soft=soft).recall([3, -1, 4, 1]).tolist() == [3, 0, 4, 1]
+
+
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("bits", [8, None])
+def test_unknown_and_never_seen_units_are_filled_in_unless_clamped(bits, soft):
+    patterns = random_patterns(12, [9] * 10)
+    memory, cues = Bcpnn(10, 10, bits=bits, soft=soft).store(patterns), patterns.copy()
+    cues[:, :4], cues[:, 4] = -1, 9
+    assert (memory.recall(cues) == patterns).all()
+    assert (memory.recall(cues, clamp=True) == np.where(cues < 0, patterns, cues)).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"soft": True}, {"slots": 5}])
+def test_threads_change_no_answer(options, monkeypatch):
+    units = [10] * 10
+    patterns = random_patterns(80, units)
+    memory, cues = Bcpnn(10, 10, **options).store(patterns), damaged(np.tile(patterns, (50, 1)), units)
+    answers = []
+    for threads in (1, 3):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        answers.append(np.column_stack(memory.recall_details(cues)))
+    np.testing.assert_array_equal(*answers)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([[0, 1, 2], [0, 3, 0]], "row 1, hypercolumn 1: 3 is not 0 to 2"),
+        ([[0, -1, 2]], "hypercolumn 1: -1 is not"),
+        ([[0, 1.5, 2]], "1.5 is not a unit"),
+        ([[0, np.nan, 2]], "nan is not a unit"),
+        ([[0, 1]], "2 columns"),
+        ([[0, 1, 2], [0]], "equal length"),
+        ([["a", "b", "c"]], "whole numbers"),
+        (np.zeros((2, 2, 3)), "shape"),
+    ],
+)
+def test_bad_patterns_are_refused_and_change_nothing(rows, message):
+    memory = Bcpnn(3, 3).store([[0, 1, 2]])
+    before = memory.weights_
+    with pytest.raises(InputError, match=message):
+        memory.store(rows)
+    assert memory.status()["patterns"] == 1 and (memory.weights_ == before).all()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"hypercolumns": 1}, "hypercolumns"),
+        ({"hypercolumns": 1000, "units": 1000}, "synapses are over the limit"),
+        ({"slots": 0}, "slots"),
+        ({"forgetting": 1e-9}, "forgetting"),
+        ({"bits": 32}, "bits"),
+        ({"formats": {"trace": "Q4.4"}}, "trace must be unsigned"),
+        ({"formats": {"unit": "UQ4.12"}}, "unit must be UQ5"),
+        ({"formats": {"weight": "stochastic"}}, "chance"),
+        ({"soft": True, "step": 0.3}, "power of two"),
+        ({"default_weight": "mean"}, "default_weight"),
+        ({"evidence": -1}, "evidence"),
+        ({"max_sweeps": 0}, "max_sweeps"),
+    ],
+)
+def test_bad_parameters_are_refused(parameters, message):
+    with pytest.raises(InputError, match=message):
+        Bcpnn(**{"hypercolumns": 4, "units": 4} | parameters).started()
