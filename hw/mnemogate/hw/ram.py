@@ -16,6 +16,8 @@ class Ram(wiring.Component):
     What a read returns while the same address is being written is undefined on a device: the caller
     forwards that word itself, or does not use it. Promising so saves about 45 flip-flops a RAM, and
     write-through ports have been miscompiled by Vivado (amaranth#1589). Simulators return the old word.
+
+    `EnableInserter` does not reach it in Verilog: stall it through its own enables.
     """
 
     def __init__(self, shape: Any, depth: int, init: Any = (), *, writable: bool = True) -> None:

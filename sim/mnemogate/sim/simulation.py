@@ -43,12 +43,15 @@ def start_core(design: Design, simulator: str | None = None) -> NativeCore | Ama
 
 
 def count_cycles(
-    design: Design, requests: int = 500, seed: int = 0, simulator: str | None = None
+    design: Design, requests: int = 500, seed: int = 0, core: NativeCore | AmaranthCore | None = None
 ) -> dict[Verb, float]:
-    """Simulated clocks a request, back to back, for the design's typical recalls and learns."""
+    """Simulated clocks a request, back to back, for the design's typical recalls and learns.
+
+    `core` is a simulation of the design to use, and close, in place of a new one.
+    """
     rng, direction = np.random.default_rng(seed), design.protocol.requests
     cycles = {}
-    with closing(start_core(design, simulator)) as core:
+    with closing(core or start_core(design)) as core:
         for verb in (Verb.RECALL, Verb.LEARN):  # learning would change what the recalls meet
             if verb in direction.fields:
                 messages = pack(direction, verb, design.workload(verb, requests + 1, rng))

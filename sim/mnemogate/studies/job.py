@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from mnemogate.hw.design import Design, design_for
-from mnemogate.hw.export import DEFAULT_NAME, check_name, export
+from mnemogate.hw.export import DEFAULT_NAME, check_name, export, read_export
 from mnemogate.hw.protocol import Verb
 from mnemogate.hw.vectors import make_vectors
 from mnemogate.model.memory import Memory, Score
@@ -16,6 +16,8 @@ from mnemogate.model.output import OutputDirectory
 from mnemogate.model.storage import PathLike
 from mnemogate.model.tables import TableSource, read_table
 from mnemogate.sim import tools
+from mnemogate.sim.driver import Ports
+from mnemogate.sim.native import NativeCore
 from mnemogate.sim.simulation import count_cycles
 from mnemogate.sim.verification import Verification, best_simulator, verify, verify_export
 
@@ -25,6 +27,7 @@ from .job_report import job_page
 # Amaranth's simulator runs about a thousand clocks a second, so it gets a short check.
 _SHORT_CHECK_CYCLES = 3_000
 _SHORT_CHECK_WORDS = 300
+_COUNTED_CYCLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -103,9 +106,7 @@ def run_job(
     else:
         progress("Verifying the Verilog")
         verification = verify_export(output.path, simulator=simulator)
-    cycles = count_cycles(
-        design, requests=500 if tools.has_verilator() else _affordable_requests(design) // 4
-    )
+    cycles = _count_cycles(design, output.path)
 
     job = Job(memory, design, len(table), accuracy, learned_scores, cycles, verification, output.path)
     source = Path(data).name if isinstance(data, str | Path) else "a table"
@@ -113,11 +114,22 @@ def run_job(
     return job
 
 
+def _count_cycles(design: Design, directory: Path) -> dict[Verb, float]:
+    if not tools.has_verilator():
+        return count_cycles(design, _affordable_requests(design, _SHORT_CHECK_CYCLES // 4))
+    package = read_export(directory)
+    # The exported Verilog may have been built for the verification already.
+    core = NativeCore(package.verilog, package.name, Ports.of(design)) if package.bus == "stream" else None
+    return count_cycles(design, _affordable_requests(design, _COUNTED_CYCLES), core=core)
+
+
 def _short_check(design: Design) -> Verification:
-    vectors = make_vectors(design, _affordable_requests(design), most_words=_SHORT_CHECK_WORDS)
-    return verify(design, simulator="amaranth", vectors=vectors)
+    requests = _affordable_requests(design, _SHORT_CHECK_CYCLES)
+    return verify(
+        design, simulator="amaranth", vectors=make_vectors(design, requests, most_words=_SHORT_CHECK_WORDS)
+    )
 
 
-def _affordable_requests(design: Design) -> int:
+def _affordable_requests(design: Design, cycles: int) -> int:
     slowest = max(timing.interval for timing in design.timing().values())
-    return min(max(int(_SHORT_CHECK_CYCLES / slowest), 8), 600)
+    return min(max(int(cycles / slowest), 2), 500)
