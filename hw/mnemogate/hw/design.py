@@ -94,6 +94,16 @@ class Design(ABC):
     def timing(self) -> Mapping[Verb, Timing]:
         """For `learn`, if the core has it, and `recall`."""
 
+    @property
+    def quantities(self) -> list[str]:
+        """Those of the machine's formats that this core depends on."""
+        return list(self.machine.formats)
+
+    @property
+    def ram_words(self) -> int:
+        """State addresses below this are in RAM; any above are registers."""
+        return self.machine.state_words
+
     def default_lanes(self) -> int:
         return 1
 
