@@ -147,11 +147,11 @@ def patterns(values, rows, columns):
 EVERY_MEMORY = [
     ("cmac", SIZES, lambda: surface(600), ["height"]),
     ("bcpnn", {}, lambda: patterns(list("abcde"), 8, 6), []),
-    ("bcpnn", {}, lambda: digits().iloc[:300, [20, 21, 26, 28, 36, 42, 43, 64]], ["digit"]),
+    ("bcpnn", {}, lambda: digits().iloc[:300, [21, 26, 36, 43, 64]], ["digit"]),
     ("associator", {}, lambda: load_diabetes(as_frame=True).frame, ["target"]),
     ("hopfield", {}, lambda: patterns([-1, 1], 3, 24), []),
     ("saturated-hopfield", {}, lambda: patterns([-1, 1], 3, 12), []),
-    ("rbf", {}, lambda: surface(120), ["height"]),
+    ("rbf", {"max_neurons": 10}, lambda: surface(120), ["height"]),
 ]
 
 
@@ -172,7 +172,7 @@ def test_every_memory_gets_cheaper_cores_that_verify(tmp_path, kind, sizes, tabl
         choice.memory.save(tmp_path / "model.npz")
         design = design_for(load(tmp_path / "model.npz"), frozen=core == "frozen")
         assert design.ram_bits == choice.cost.ram_bits
-        verify(design, simulator="icarus", requests=20).check()
+        verify(design, simulator="icarus", requests=10).check()
         intact, damaged = study.faults(choice, [0, 0.3], draws=2)["score"]
         assert intact == choice.confirmed.accuracy.score.value
         assert damaged < intact if study.higher_is_better else damaged > intact

@@ -25,6 +25,7 @@ class Choice:
     searched: Result  #: on the search's folds
     confirmed: Result  #: on the rows that the search never saw
     start: Result  #: the starting formats, on the search's folds
+    start_cost: Cost  #: of the starting formats, trained as `memory` was
     narrower: dict[str, Result]  #: each quantity one bit narrower
     rejected: int  #: cheaper choices that the unseen rows did not confirm
     tried: pd.DataFrame
@@ -39,11 +40,7 @@ class Choice:
 
     @property
     def cost(self) -> Cost:
-        return _cost(self.confirmed)
-
-    @property
-    def start_cost(self) -> Cost:
-        return _cost(self.start)
+        return self.confirmed.built
 
     @property
     def ram_share(self) -> float:
@@ -98,7 +95,7 @@ class Choice:
         if self.budget.surely_holds(accuracy):
             if not self.point.frozen and narrower.overflows_beyond(self.start):
                 return "One bit fewer keeps the budget only by overflowing, which leaves no room to learn."
-            if _cost(narrower).ram_bits > _cost(self.searched).ram_bits or not self.rejected:
+            if narrower.built.ram_bits > self.searched.built.ram_bits or not self.rejected:
                 return "One bit fewer would save nothing, since other formats grow to make up for it."
             return "One bit fewer passed the search, but the held-out data asked for more margin."
         if self.budget.holds(accuracy):
@@ -109,11 +106,6 @@ class Choice:
 
 def loss_text(accuracy: Accuracy) -> str:
     return "{:z.2%} ({:z.2%} to {:z.2%})".format(*accuracy.loss)
-
-
-def _cost(result: Result) -> Cost:
-    assert result.cost is not None
-    return result.cost
 
 
 def _causes(name: str, before: Result, after: Result) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Bit flips in a core's stored state."""
+"""Bit flips in a core's RAM."""
 
 from dataclasses import dataclass
 
@@ -50,8 +50,8 @@ def with_flips(design: Design, rate: float, rng: np.random.Generator) -> tuple[M
     """A copy of the core's machine with each stored bit flipped with this probability, and the flips made."""
     machine, total = design.reference(), 0
     fields = design.protocol.commands[Verb.WRITE].request[1:]  # after the address
-    for start in range(0, machine.state_words, _WORDS_PER_BATCH):
-        addresses = np.arange(start, min(start + _WORDS_PER_BATCH, machine.state_words))
+    for start in range(0, design.ram_words, _WORDS_PER_BATCH):
+        addresses = np.arange(start, min(start + _WORDS_PER_BATCH, design.ram_words))
         before = machine.read(addresses)
         machine.write(addresses, *(_flipped(*pair, rate, rng) for pair in zip(fields, before, strict=True)))
         # Counted by reading back, since a word's padding is not stored.

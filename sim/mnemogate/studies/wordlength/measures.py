@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mnemogate.hw.boards.fit import estimate, fitting_designs
-from mnemogate.hw.design import design_for
+from mnemogate.hw.design import Design, design_for
 from mnemogate.hw.protocol import Verb
 from mnemogate.model.errors import InputError, check_number
 from mnemogate.model.memory import Memory, Score, Usage
@@ -95,6 +95,13 @@ class Result:
     usage: dict[str, Usage] = field(default_factory=dict)
     refused: str = ""
 
+    @property
+    def built(self) -> Cost:
+        """The cost of a point that must not be refused."""
+        if self.cost is None:
+            raise InputError(self.refused)
+        return self.cost
+
     def overflows_beyond(self, other: "Result") -> bool:
         """Whether a quantity overflows here that did not there."""
         return any(
@@ -112,25 +119,31 @@ class Measure:
     answer = Result
 
     def run(self, experiment: Experiment) -> Result:
-        result = Result()
+        accuracy = Accuracy()
         try:
-            result, memory = self._accuracy(experiment)
-            return dataclasses.replace(result, cost=cost_of(memory, self.point, experiment.board))
+            accuracy, memory = self._accuracy(experiment)
+            design = design_for(memory, lanes=self.point.lanes, frozen=self.point.frozen)
+            cost = _cost(design, self.point, experiment.board)
         except InputError as error:
-            return dataclasses.replace(result, refused=str(error))
+            return Result(accuracy, refused=str(error))
+        formats = {name: memory.machine_.formats[name] for name in design.quantities}
+        return Result(
+            accuracy, cost, formats, {name: use for name, use in memory.profile().items() if name in formats}
+        )
 
-    def _accuracy(self, experiment: Experiment) -> tuple[Result, Memory]:
+    def _accuracy(self, experiment: Experiment) -> tuple[Accuracy, Memory]:
         fixed, in_float = [], []
         for fold in [FINAL] if self.final else range(experiment.trials.folds):
             reference, memory = experiment.reference(self.point, fold), experiment.trained(self.point, fold)
             fixed.append(main_score(memory, reference.trial))
             in_float.append(reference.score)
-        formats, usage = dict(memory.machine_.formats), memory.profile()
-        return Result(Accuracy.compare(fixed, in_float), None, formats, usage), memory
+        if self.point.frozen and not self.final:
+            # Cheap, and then cost, formats and refusal are those of the model that would be saved.
+            memory = experiment.trained(self.point, FINAL)
+        return Accuracy.compare(fixed, in_float), memory
 
 
-def cost_of(memory: Memory, point: Point, board: str | None) -> Cost:
-    design = design_for(memory, lanes=point.lanes, frozen=point.frozen)
+def _cost(design: Design, point: Point, board: str | None) -> Cost:
     cycles = {verb: timing.interval for verb, timing in design.timing().items()}
     if not point.frozen and Verb.LEARN not in cycles:
         raise InputError("with these settings the core cannot learn")

@@ -1,6 +1,7 @@
 """One memory on one table: profile, sweep, search and faults."""
 
 import inspect
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -89,7 +90,7 @@ class Study:
         """
         rows = [row for each in _as_grids(grid) for row in self._axes.expand(each)]
         results = self._measure([point for _, point in rows], "Sweeping")
-        if not any(result.formats for result in results):
+        if all(math.isnan(result.accuracy.score.value) for result in results):
             raise InputError(f"no point of the sweep can be made: {results[0].refused}")
         return tidy.results_table(zip((settings for settings, _ in rows), results, strict=True))
 
@@ -100,7 +101,8 @@ class Study:
         """
         limit, core = Budget(budget, slack), "frozen" if frozen else self.cores[0]
         label = f"Searching for a {core} core"
-        search = Search(lambda points: self._measure(points, label), Point(core), limit)
+        start = Point(core)
+        search = Search(lambda points: self._measure(points, label), start, limit)
         if self.higher_is_better and search.start.result.accuracy.reference.value == 0:
             raise InputError(f"even in float the {self.metric} is 0; try a larger memory")
         best = search.best()
@@ -114,6 +116,7 @@ class Study:
             searched=chosen.result,
             confirmed=confirmed,
             start=search.start.result,
+            start_cost=self._measure([start], label, final=True)[0].built,
             narrower={name: tried.result for name, tried in search.one_bit_less(chosen).items()},
             rejected=rejected,
             tried=tidy.results_table(
@@ -187,8 +190,9 @@ class Study:
 
     def _each_width(self, cores: Sequence[str]) -> list[Grid]:
         return [
-            {"core": cores, f"{name}.width": _widths_around(format.width)}
-            for name, format in self.start.machine_.formats.items()
+            {"core": core, f"{name}.width": _widths_around(format.width)}
+            for core, result in zip(cores, self._measure(list(map(Point, cores)), "Profiling"), strict=True)
+            for name, format in result.formats.items()
         ]
 
 
