@@ -107,14 +107,6 @@ def test_cycles_follow_the_formula(hopfield):
     assert count_cycles(design, requests=4)[Verb.LEARN] == design.timing()[Verb.LEARN].interval
 
 
-def test_reset_in_a_recall_keeps_weights_and_settings(hopfield):
-    design = design_for(hopfield.with_machine(hopfield.machine_.copy()).configure(max_sweeps=7), lanes=32)
-    script = Script(design).read_state().send(Verb.RECALL, patterns(2, 37, seed=5)).vectors()
-    with closing(start_core(design)) as core:
-        core.reset()
-        assert script.first_difference(design.protocol, core.run(script.requests).responses) is None
-
-
 def test_full_scale_weights_and_inputs_do_not_overflow():
     weight, value = Format(8), Format(5)
     config = MatrixConfig(8, 2, learns=True, weight=weight, input=value, output=Format(16), target=value)

@@ -12,6 +12,7 @@ from mnemogate.model import Format, InputError, Rbf
 from mnemogate.model.rbf import RbfConfig, RbfMachine
 from mnemogate.sim import count_cycles, simulate, verify
 from mnemogate.sim.driver import FULL_RATE
+from mnemogate.sim.simulation import start_core
 from mnemogate.studies.reproduce.newrb import GOAL, INPUTS, SPREAD, TARGETS
 
 
@@ -73,7 +74,11 @@ def test_the_wide_core_matches_over_a_long_mix(example):
 def test_cycles_follow_the_formula():
     design = design_for(Rbf(inputs=3, max_neurons=4, bits=8), lanes=2)
     timing = design.timing()[Verb.RECALL]
-    assert count_cycles(design, requests=5, simulator="amaranth")[Verb.RECALL] == timing.interval == 11
+    assert (
+        count_cycles(design, requests=5, core=start_core(design, "amaranth"))[Verb.RECALL]
+        == timing.interval
+        == 11
+    )
     one = Script(design).send(Verb.RECALL, np.zeros((1, 3))).vectors()
     cycles = verify(design, simulator="amaranth", vectors=one, pace=FULL_RATE).check().cycles
     assert cycles - 1 == timing.latency + SHELL_LATENCY

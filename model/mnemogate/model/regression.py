@@ -36,7 +36,7 @@ def covering(largest: float, width: int) -> Format:
 
 
 def best_full_scale(values: Array, highest_code: int) -> float:
-    """What the highest code should stand for. With few codes, clipping outliers costs less than a coarse step."""
+    """What the highest code should stand for. With few codes, clipping outliers beats a coarse step."""
     largest = float(np.abs(values).max()) or 1.0
     sample = values.ravel()[:: values.size // 100_000 | 1]
     candidates = largest * 2 ** -np.arange(0, 4, 0.125)
@@ -65,7 +65,8 @@ def condensed(keys: Array, targets: Array) -> tuple[Array, Array]:
         return keys, targets
     pairs = np.zeros((0, inputs + targets.shape[1]))
     for part in in_parts(len(keys)):
-        pairs = np.linalg.qr(np.vstack([pairs, np.hstack([keys[part], targets[part]])]), mode="r")[:inputs]
+        stacked = np.vstack([pairs, np.hstack([keys[part], targets[part]])])
+        pairs = np.asarray(np.linalg.qr(stacked, mode="r"))[:inputs]
     return pairs[:, :inputs], pairs[:, inputs:]
 
 
@@ -161,7 +162,7 @@ class RegressorEncoding:
 
 
 class Regressor(RegressorMixin, Memory):
-    """A memory from rows of numbers to rows of numbers. Subclasses have `_fit` and `_answer`, on scaled values."""
+    """A memory from rows of numbers to rows of numbers. `_answer` works on scaled values."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -261,7 +262,7 @@ class Regressor(RegressorMixin, Memory):
 
         return to_numbers(find_columns(read_table(table), self.encoding_.targets.labels("y")))
 
-    def _check_sizes(self, config_type: type) -> None:
+    def _check_sizes(self, config_type: Any) -> None:
         config, encoding = self.machine_.config, self.encoding_
         sizes = len(encoding.inputs.offsets), len(encoding.targets.offsets)
         if type(config) is not config_type or sizes != (config.inputs, config.outputs):

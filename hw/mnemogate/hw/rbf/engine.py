@@ -41,12 +41,12 @@ class RbfEngine(wiring.Component):
     def elaborate(self, platform: Any) -> Any:
         m = Module()
         geometry, response = self._geometry, self.response.payload
-        m.submodules.centres, m.submodules.gains, m.submodules.weights = (
-            self._centres,
-            self._gains,
-            self._weights,
-        )
         m.submodules.gaussian = gaussian = Gaussian(self._config)
+        m.d.comb += gaussian.advance.eq(self.response.ready)
+        # A stall holds the RAMs' outputs. It repeats a write, which does no harm.
+        for name, ram in {"centres": self._centres, "gains": self._gains, "weights": self._weights}.items():
+            m.submodules[name] = ram
+            m.d.comb += ram.read_enable.eq(self.response.ready)
         recalled = _flag(m, self._ends_request & self._recalling, geometry.latency)
         accessed = _flag(m, self._ends_request & ~self._recalling, geometry.latency)
         self._sequence(m, accessed)

@@ -43,6 +43,7 @@ class Gaussian(wiring.Component):
         self._config = config
         super().__init__(
             {
+                "advance": In(1),  # for the table; the caller stalls the registers
                 "squares": In(signed(config.square_bits)),
                 "gain": In(shape_of(config.formats["gain"])),
                 "basis": Out(shape_of(config.formats["basis"])),
@@ -70,7 +71,7 @@ class Gaussian(wiring.Component):
         (powers, drops), (power_bits, drop_bits) = self._config.powers, table_widths(self._config)
         table = Ram(power_bits + drop_bits, len(powers), powers | drops << power_bits, writable=False)
         m.submodules.powers = table
-        m.d.comb += table.read_address.eq(index)
+        m.d.comb += [table.read_address.eq(index), table.read_enable.eq(self.advance)]
         entry = delayed(m, table.read_data)
         return entry[:power_bits], _as_signed(entry[power_bits:], drop_bits)
 

@@ -53,11 +53,12 @@ class LinearAssociator(Regressor):
     Parameters
     ----------
     inputs, outputs : int, optional
-        The lengths of a key and of a target, for a memory that starts empty. It expects values up to 1 in size.
+        The lengths of a key and of a target, for a memory that starts empty. It expects values from
+        -1 to +1.
     rule : {"auto", "hebb", "pseudo_hebb", "pseudoinverse"}
-        Hebb's rule runs on the core, and is exact for orthonormal keys. Pseudo-Hebb takes one pair at a time, is
-        exact for independent keys, and skips the others. The pseudoinverse gives least squares. "auto" is Hebb's
-        rule for a memory that starts empty, and otherwise the pseudoinverse.
+        Hebb's rule runs on the core, and is exact for orthonormal keys. Pseudo-Hebb takes one pair at a
+        time, is exact for independent keys, and skips the others. The pseudoinverse gives least squares.
+        "auto" is Hebb's rule for a memory that starts empty, and otherwise the pseudoinverse.
     activation : {"linear", "sign"}
         The sign of a zero sum is 0.
     standardize : bool or "auto"
@@ -147,7 +148,8 @@ class LinearAssociator(Regressor):
     def crosstalk(self, X: Any, y: Any = None) -> Array:
         """What the other pairs add to each pair's target: `W x / g - d`, before any sign.
 
-        The gain g is `x . x` for Hebb's rule, else 1. A sign recalls a target of -1 or +1 while this is under 1 in size.
+        The gain g is `x . x` for Hebb's rule, else 1. A sign recalls a target of -1 or +1 while its
+        crosstalk is under 1 in size.
         """
         encoding = self.started().encoding_
         examples = self._more_examples(X, self._inputs(X) if y is None else y)
@@ -210,7 +212,8 @@ class LinearAssociator(Regressor):
                 "this memory is too large to keep what its rule needs to go on; call fit with all pairs"
             )
         earlier = np.frombuffer(encoding.pairs, "<f8").reshape(-1, keys.shape[1] + targets.shape[1])
-        weights, pairs = _solve(encoding.rule, *np.hsplit(earlier, [keys.shape[1]]), keys, targets)
+        old_keys, old_targets = np.hsplit(earlier, [keys.shape[1]])
+        weights, pairs = _solve(encoding.rule, old_keys, old_targets, keys, targets)
         seen = {"input": range_of(keys), "target": range_of(targets), "output": range_of(keys @ weights.T)}
         for name, before in encoding.seen.items():
             seen[name] = Usage(min(before.low, seen[name].low), max(before.high, seen[name].high))

@@ -79,7 +79,7 @@ class Hopfield(Attractor):
         return energies[0] if np.ndim(states) == 1 else energies
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        """Hebbian weights that fit as they are can go on learning. Others are scaled to fit, and only recall."""
+        """Hebbian weights that fit as they are can go on learning. Others are scaled, and only recall."""
         twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
         config, weights, weight = self._config, self.weights_, twin._weight_format()
         assert weight is not None

@@ -153,7 +153,7 @@ def hebb(
                 for i in range(len(target)):
                     code = np.int64(column[i]) + round_shift(np.int64(key * target[i]), shift, rounding, 0)
                     outside |= (code < low) | (code > high)
-                    column[i] = limit(code, np.int64(low), np.int64(high), overflow)
+                    column[i] = limit(code, int(low), int(high), overflow)
             if keep_diagonal:
                 target[j] = key
             saturated[pair] |= outside

@@ -21,7 +21,7 @@ _ROWS_FOR_SHORT_SUMS = 32  # finding out costs a few recalls
 
 
 class MatrixMachine(Machine):
-    """`recall(keys)` answers outputs, and with feedback also the sweeps made and whether the last changed nothing.
+    """`recall(keys)` answers outputs, and with feedback also the sweeps made and whether it settled.
 
     `learn(keys, targets)`, or `learn(patterns)` with feedback, answers whether a weight hit its limit.
     An address holds `config.chunk` neighbouring weights of one row.
@@ -126,7 +126,7 @@ class MatrixMachine(Machine):
         return answers
 
     def _sums_are_short(self) -> bool:
-        """Whether no input can take a row of the present weights past 16 bits, which doubles a vector's lanes."""
+        """Whether no input can take a row of the present weights past 16 bits. Such sums add faster."""
         if self._like_amounts.dtype != np.int16:
             return False
         return kernels.largest_row(self._columns) * -self.config.formats["input"].low < 1 << 15

@@ -48,6 +48,10 @@ class Column:
     low: float | str
     high: float | str
 
+    def __post_init__(self) -> None:
+        if isinstance(self.low, str) != isinstance(self.high, str):
+            raise InputError(f"damaged: column {self.name!r} is half text and half number")
+
 
 def columns_of(table: DataFrame) -> tuple[Column, ...]:
     """Numbers span their range. A constant column takes the whole table's, so that a few patterns suffice."""

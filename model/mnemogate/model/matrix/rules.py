@@ -20,7 +20,8 @@ def pseudoinverse(keys: Array, targets: Array) -> Array:
 def pseudo_hebb_pairs(residuals: Array, errors: Array, keys: Array, targets: Array) -> tuple[Array, Array]:
     """Extend the pairs `z = x - P x` and `e = d - W x` by these examples, one at a time.
 
-    The z are orthogonal, so `P = sum of z z^T / z^T z` and `W = sum of e z^T / z^T z`. A key with z = 0 is skipped.
+    The z are orthogonal, so `P = sum of z z^T / z^T z` and `W = sum of e z^T / z^T z`.
+    A key with z = 0 is skipped.
     """
     count = len(residuals)
     room = ((0, min(len(keys), keys.shape[1] - count)), (0, 0))

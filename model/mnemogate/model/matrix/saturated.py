@@ -17,7 +17,9 @@ from .machine import MatrixMachine, machine_for
 
 
 class SaturatedHopfield(Attractor):
-    """Iterates `a = clip(W a + b, -1, 1)`, with the weights of MATLAB's `newhop`. Cues may be any values from -1 to +1.
+    """Iterates `a = clip(W a + b, -1, 1)`, with the weights of MATLAB's `newhop`.
+
+    Patterns are of -1 and +1, and cues may be any values between.
 
     Parameters
     ----------

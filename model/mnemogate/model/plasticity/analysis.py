@@ -73,7 +73,7 @@ def partition_bits(parts: Sequence[int]) -> float:
 
 
 def _partitions(network: Network) -> Iterator[tuple[list[int], int]]:
-    """The inputs, the outputs and the lines that leave each layer: group sizes, and the most groups possible."""
+    """Group sizes and the most groups possible, for the inputs, the outputs and each layer's lines."""
     for sizes in zip(*((module.inputs, module.outputs) for module in network.modules.values()), strict=True):
         parts = [size for size in sizes if size]
         yield parts, len(parts)

@@ -54,7 +54,8 @@ def jacobian_rank(network: Network, seed: int = 0) -> int:
     """
     if jacobian_entries(network) > MAX_JACOBIAN_ENTRIES:
         raise InputError(
-            f"this network's Jacobian has {jacobian_entries(network):,} entries; the limit is {MAX_JACOBIAN_ENTRIES:,}"
+            f"this network's Jacobian has {jacobian_entries(network):,} entries; "
+            f"the limit is {MAX_JACOBIAN_ENTRIES:,}"
         )
     rng, probes = np.random.default_rng(seed), _probes(network)
     # Orthogonal weights keep the true singular values far from rounding noise, however deep the network.

@@ -105,7 +105,7 @@ class RbfConfig:
 
     @property
     def index_bits(self) -> int:
-        """Linear interpolation between this many table entries errs by under a quarter of the basis's step."""
+        """Enough that linear interpolation in the table errs by under a quarter of the basis's step."""
         return max((self.formats["basis"].fraction - 1) // 2, 1)
 
     @cached_property

@@ -299,7 +299,7 @@ class Rbf(Regressor):
 
 
 def _input_scaling(examples: Examples, standardized: bool) -> Scaling:
-    """Inputs fill -1 to +1: each column by itself, or all by one factor, which keeps distances in proportion."""
+    """Inputs fill -1 to +1: each column by itself, or all by one factor, which keeps their shape."""
     low, high = examples.inputs.min(axis=0), examples.inputs.max(axis=0)
     reach = (high - low) / 2
     return Scaling.of(

@@ -23,7 +23,7 @@ AUTO_WIDTHS = range(16, MAX_BITS + 1, 2)
 _DATA_BITS = 16  # only the basis and the weights need more when weights cancel
 _LEAST_WEIGHT = 2**-6  # a format for smaller ones would resolve nothing that the output can show
 _PROBES = 1024
-#: "auto" stops at the first width that errs by this share of the targets' size, or of the network's own error.
+#: "auto" takes the first width within this share of the targets' size, or of the network's own error.
 _CLOSE, _CLOSE_TO_ERROR = 0.002, 0.1
 
 
@@ -83,10 +83,10 @@ def quantized(trained: RbfMachine, bits: Any, specs: Any, demands: Demands) -> C
             break  # wider still would not fit 64-bit arithmetic
     best = min(tried, key=lambda candidate: (bool(_shortfall(candidate, demands)), candidate.deviation))
     if reason := _shortfall(best, demands):
+        where, cure = ("its widest", "fewer neurons") if bits == "auto" else (f"{bits} bits", "more bits")
         raise InputError(
-            f"{'at its widest' if bits == 'auto' else f'at {bits} bits'}, the fixed-point network {reason}. Its "
-            f"weights reach {np.abs(trial.weights).max():.2g} times the targets' size; "
-            f"use {'fewer neurons' if bits == 'auto' else 'more bits'} or a smaller spread"
+            f"at {where}, the fixed-point network {reason}. Its weights reach "
+            f"{np.abs(trial.weights).max():.2g} times the targets' size; use {cure} or a smaller spread"
         )
     return best
 

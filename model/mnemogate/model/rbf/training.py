@@ -27,7 +27,7 @@ def with_bias(basis: Array) -> Array:
 
 
 def orthogonal_least_squares(candidates: Array, targets: Array) -> Iterator[int]:
-    """Rows of `candidates`, best first: take the one most aligned with the targets, and remove it from the rest."""
+    """Rows of `candidates`, best first: take the one nearest the targets, and remove it from the rest."""
     rest = np.array(candidates, order="C")
     floor = _DEPENDENT**2 * np.einsum("ij,ij->i", rest, rest)
     directions = targets / np.maximum(np.linalg.norm(targets, axis=0), np.finfo(float).tiny)

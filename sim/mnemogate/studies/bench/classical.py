@@ -16,7 +16,7 @@ from mnemogate.model.rbf import Rbf
 from .timing import Measurement, peak_bytes, rate
 
 _BATCH, _SINGLES = 2000, 100
-_ARITHMETIC = {"fixed point": {}, "float": {"bits": None}}
+_ARITHMETIC: dict[str, dict[str, Any]] = {"fixed point": {}, "float": {"bits": None}}
 _PEER = "hopfieldnetwork, synchronous"
 
 

@@ -53,9 +53,9 @@ def reproduce(seed: int = 0) -> Page:
 def _whole_table(page: Page, rng: np.random.Generator) -> None:
     page.section("The whole table")
     page.paragraph(
-        f"The slides do not give their vectors, so the other columns cannot be repeated. These are {SETS} sets of "
-        "random patterns. The slides recall all ten patterns from undamaged cues, which random sets do not, so "
-        "their vectors were probably chosen to be nearly orthogonal."
+        f"The slides do not give their vectors, so the other columns cannot be repeated. These are "
+        f"{SETS} sets of random patterns. The slides recall all ten from undamaged cues, which few random "
+        "sets do, so their vectors were probably chosen to be nearly orthogonal."
     )
     counts = np.arange(1, MOST_PATTERNS + 1)
     sets = rng.choice([-1, 1], (SETS, MOST_PATTERNS, BITS))

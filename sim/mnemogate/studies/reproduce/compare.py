@@ -1,4 +1,4 @@
-"""Recall against RAM for BCPNN, Hopfield and the linear associator, on the same messages and the same damage."""
+"""Recall against RAM for BCPNN, Hopfield and the linear associator, on the same messages and cues."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ def _show(page: Page, table: pd.DataFrame) -> None:
         axes.legend()
     page.table(table, "All in fixed point, with 8-bit weights", csv="compare.csv")
     page.paragraph(
-        "RAM is that of each memory's default core, by its formulas. BCPNN and the Hebbian memories learn on the "
-        "chip, and the pseudoinverse on the host. Neurons are read back as the nearest code word. A Hopfield core "
-        "stores both halves of its symmetric matrix."
+        "RAM is that of each memory's default core, by its formulas. BCPNN and the Hebbian memories "
+        "learn on the chip, and the pseudoinverse on the host. Neurons are read back as the nearest code "
+        "word. A Hopfield core stores both halves of its symmetric matrix."
     )

@@ -35,8 +35,8 @@ def reproduce(seed: int = 0, size: int = 1000) -> Page:
     table = pd.DataFrame(rows, columns=["rule", "measure", "published", "measured"])
     page.table(table, "Capacity in patterns a neuron, with 95% intervals", csv="capacity.csv")
     page.paragraph(
-        f"A pattern is remembered if the network, started from it, settles with an overlap of {_LEAST_OVERLAP} or "
-        "more. The published figures are for infinite networks, whose collapse is sudden."
+        f"A pattern is remembered if the network, started from it, settles with an overlap of "
+        f"{_LEAST_OVERLAP} or more. The published figures are for infinite networks, which collapse at once."
     )
     with page.figure(
         "Hebb's rule collapses past its capacity. The clipped rule keeps the latest patterns."

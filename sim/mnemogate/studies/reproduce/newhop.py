@@ -24,9 +24,7 @@ def reproduce(seed: int = 0) -> Page:
     page.verdict(f"The weights {'match' if same else 'do not match'} to five decimals.", good=same)
     page.table(table.round(5).astype(str), "Targets (-1, -1, 1) and (1, -1, 1); W is diagonal")
     page.attach("weights.csv", table)
-    page.paragraph(
-        "The course text breaks off before it prints weights. The expected ones follow from newhop's constants."
-    )
+    page.paragraph("The course text prints no weights. The expected ones follow from newhop's constants.")
     states = pd.DataFrame(networks["16 bits"].trajectory(CUE), columns=["a1", "a2", "a3"])
     page.table(
         states.reset_index(names="step"), "From (-0.9, -0.8, 0.7), in fixed point", csv="trajectory.csv"

@@ -63,8 +63,9 @@ def _printed_run(page: Page, network: Rbf) -> None:
 def _fixed_point(page: Page, network: Rbf) -> None:
     page.section("In fixed point")
     page.paragraph(
-        f"The six Gaussians are almost collinear, so their weights reach {np.abs(network.weights_).max():,.0f} and "
-        "cancel. A width that cannot meet the goal is refused. A narrower spread needs no wide words."
+        f"The six Gaussians are almost collinear, so their weights reach "
+        f"{np.abs(network.weights_).max():,.0f} and cancel. A width that cannot meet the goal is refused. "
+        "A narrower spread needs no wide words."
     )
     trials = [(SPREAD, bits) for bits in (16, 20, 22, 24, 26, 28, "auto")] + [(0.3, "auto")]
     rows = [_trial(spread, bits) for spread, bits in trials]

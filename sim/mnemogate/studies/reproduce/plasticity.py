@@ -24,8 +24,8 @@ def reproduce(seed: int = 0) -> Page:
     table = pd.DataFrame([_row(hidden, rng) for hidden in range(1, SIZE + 1)])
     extra = table["fitted, sigmoid"] - table["estimate"]
     page.verdict(
-        f"The sigmoid network fits {extra.min()} to {extra.max()} more examples than the estimate. The article "
-        "finds slightly more than predicted; its plotted values are lost.",
+        f"The sigmoid network fits {extra.min()} to {extra.max()} more examples than the estimate. "
+        "The article finds slightly more than predicted; its plotted values are lost.",
         good=bool(extra.between(0, 2).all()),
     )
     page.table(table, "Examples learned perfectly", csv="hadamard.csv")
