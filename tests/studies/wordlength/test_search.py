@@ -45,6 +45,11 @@ def test_a_point_must_be_within_the_budget_at_the_top_of_its_interval():
     assert widths(search_for(steps, margin=0.005).best()) == {"large": 8, "small": 10}
 
 
+def test_beating_float_earns_no_credit():
+    assert not Budget(0.01).surely_holds(Accuracy(ONE, ONE, Interval(-0.05, -0.08, -0.02)))
+    assert Budget(0.01, slack=0.025).surely_holds(Accuracy(ONE, ONE, Interval(-0.05, -0.08, -0.02)))
+
+
 def test_it_widens_formats_that_start_too_narrow():
     assert widths(search_for(steps, budget=1e-6).best()) == {"large": 20, "small": 25}
 
@@ -69,7 +74,7 @@ def test_an_impossible_budget_gives_the_nearest_miss():
 def test_the_steps_back_are_ever_dearer_and_more_accurate():
     search = search_for(steps)
     ladder = [best := search.best(), *search.safer_than(best)]
-    assert len(ladder) > 2
+    assert 2 < len(ladder) <= 6 and ladder[-1] is search.start
     assert np.all(np.diff([tried.price[0] for tried in ladder]) > 0)
     assert np.all(np.diff([tried.result.accuracy.gap.value for tried in ladder]) < 0)
 

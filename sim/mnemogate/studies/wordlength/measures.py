@@ -39,6 +39,11 @@ class Accuracy:
         return cls(score_interval(score), score_interval(reference), Interval(value, *sorted(bounds)))
 
     @property
+    def worst_gap(self) -> float:
+        """The top of the gap's interval, with no credit for beating float, which is mostly luck."""
+        return self.gap.high - min(self.gap.value, 0)
+
+    @property
     def loss(self) -> Interval:
         """The gap as a share of float's score."""
         scale = abs(self.reference.value)
@@ -66,8 +71,7 @@ class Budget:
         return accuracy.gap.value <= self.allowance(accuracy)
 
     def surely_holds(self, accuracy: Accuracy) -> bool:
-        """Even at the top of the interval, so that a lucky point does not win the search."""
-        return accuracy.gap.high <= self.allowance(accuracy)
+        return accuracy.worst_gap <= self.allowance(accuracy)
 
     def __str__(self) -> str:
         return f"{100 * self.share:g}%" + (f" plus {self.slack:g}" if self.slack else "")

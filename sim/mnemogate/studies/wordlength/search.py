@@ -18,7 +18,7 @@ _WIDENINGS = (2, 4, 8, 16)
 _TRADES = (2, 6)
 _POINT_SHIFTS = (0, 1, 2)
 _UNBIASED = ("half_even", "stochastic")
-_RUNGS = 5
+_RUNGS = 4
 
 
 class Tried(NamedTuple):
@@ -74,12 +74,14 @@ class Search:
         }
 
     def safer_than(self, best: Tried) -> list[Tried]:
-        """A few dearer points that pass, cheapest first, each clearly more accurate than the one before."""
+        """A few dearer points that pass, cheapest first, each clearly more accurate; at last, the start."""
         ladder, rung = [best], self.budget.allowance(best.result.accuracy) / _RUNGS
         for tried in sorted(filter(self.passes, self.tried.values()), key=_merit):
             if tried.price > ladder[-1].price and _worst_gap(tried) < _worst_gap(ladder[-1]) - rung:
                 ladder.append(tried)
-        return ladder[1 : _RUNGS + 1]
+        if self.passes(self.start) and self.start.price > ladder[-1].price:
+            ladder.append(self.start)
+        return ladder[1:]
 
     def _try(self, points: Sequence[Point]) -> list[Tried]:
         batch = [Tried(*pair) for pair in zip(points, self._measure(points), strict=True)]
@@ -160,7 +162,7 @@ def _one_bit_less(tried: Tried, quantity: str) -> list[Point]:
 
 
 def _worst_gap(tried: Tried) -> float:
-    return math.inf if tried.result.refused else tried.result.accuracy.gap.high
+    return math.inf if tried.result.refused else tried.result.accuracy.worst_gap
 
 
 def _merit(tried: Tried) -> tuple[tuple[float, int], float]:
