@@ -1,9 +1,10 @@
 """Turns requests into operations, and holds the settings."""
 
+from enum import IntEnum
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import enum, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from mnemogate.model.cmac import CmacMachine
@@ -20,7 +21,7 @@ QUEUE_DEPTH = 32
 _CREDIT_LAG = 4
 
 
-class Traffic(enum.Enum, shape=2):
+class Traffic(IntEnum):
     """Requests of one kind follow each other every clock. Any other waits until the pipeline is empty."""
 
     COMPUTE = 0
@@ -82,7 +83,7 @@ class Issuer(wiring.Component):
         may_switch = has_waited & (owed == 0) & ~self.is_replaying
         with m.If(may_switch):
             m.d.sync += admitted.eq(wanted)
-        is_control = Mux(may_switch, wanted, admitted) == Traffic.CONTROL.value
+        is_control = Mux(may_switch, wanted, admitted) == Traffic.CONTROL
         m.d.sync += is_open.eq((owed < QUEUE_DEPTH - _CREDIT_LAG) & ~self.will_replay & ~is_control)
 
         if self._learns:

@@ -156,7 +156,7 @@ def encode_row(scaling: Array, values: Array, codes: Array) -> int:
     outside = 0
     for column in range(len(values)):
         value, (origin, scale, first, last, low, high) = values[column], scaling[column]
-        outside |= np.int64((value < low) | (value > high)) << column
+        outside |= int((value < low) | (value > high)) << column
         values[column] = _scaled(value, origin, scale, first, last)
         codes[column] = np.int64(np.floor(values[column] + 0.5))
     return outside

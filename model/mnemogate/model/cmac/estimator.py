@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -12,33 +12,19 @@ from sklearn.base import RegressorMixin
 
 from ..errors import InputError, check_number
 from ..machine import Array, Machine
-from ..memory import NotTrainedError, Usage
+from ..memory import Usage
 from . import summary
 from .arrays import Names, as_inputs, as_row, as_targets, names_of
 from .config import DEFAULT_BITS, CmacConfig
-from .encoding import CmacEncoding, Scaling, as_bounds, bounds_of, check_finite
-from .machine import BaseCmacMachine, machine_for
-from .parameters import CHOOSABLE, Parameters, draw_seed, is_auto
+from .encoding import CmacEncoding, check_finite
+from .fitting import fitted
+from .machine import BaseCmacMachine
+from .parameters import Parameters, stated_sizes
 from .quantizing import quantized
 from .runner import Runner
-from .selection import Search
 from .tabular import TableRegressor
-from .training import shuffled_passes, train
 
-_NEEDS_BOUNDS = "a Cmac needs bounds and target_bounds to start without fit; give both, or call fit first"
 _SEQUENCES = (list, tuple)
-
-
-class _once_scaled:
-    """A method that `hasattr` finds only once the scaling is known, so that scikit-learn skips it before."""
-
-    def __init__(self, method: Callable[..., Any]) -> None:
-        self._method = method
-
-    def __get__(self, cmac: Any, owner: type) -> Any:
-        if cmac is not None and not hasattr(cmac, "machine_"):
-            cmac._check_has_bounds()
-        return self._method.__get__(cmac, owner)
 
 
 class Cmac(RegressorMixin, TableRegressor):
@@ -116,7 +102,7 @@ class Cmac(RegressorMixin, TableRegressor):
     @classmethod
     def paper(cls, **parameters: Any) -> Self:
         """Aved'yan's own algorithm, in float, with our changes turned off."""
-        preset = {
+        preset: dict[str, Any] = {
             "bits": None,
             "rate": 1.0,
             "offsets": "diagonal",
@@ -130,23 +116,16 @@ class Cmac(RegressorMixin, TableRegressor):
         inputs = as_inputs(X)
         return self._fit(inputs, *as_targets(y, len(inputs)), names_of(X), names_of(y))
 
-    @_once_scaled
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One step for each row, in order, as the core takes them."""
-        if not hasattr(self, "machine_"):
-            inputs = as_inputs(X)
-            targets, flat = as_targets(y, len(inputs))
-            fresh = self._start(inputs.shape[1], targets.shape[1], flat, names_of(X), names_of(y))
-            fresh.learn(inputs, targets)
-            return self._keep(fresh)
-        runner = self._runner()
-        inputs = as_inputs(X, self.encoding_.input_names, runner.inputs, empty=True)
-        runner.learn(inputs, as_targets(y, len(inputs), self.encoding_.target_names, runner.outputs)[0])
-        return self
+        runner = self._runner() if hasattr(self, "machine_") else self._start_like(X, y)
+        inputs = as_inputs(X, runner.encoding.input_names, runner.inputs, empty=True)
+        runner.learn(inputs, as_targets(y, len(inputs), runner.encoding.target_names, runner.outputs)[0])
+        return self._keep(runner)
 
     def predict(self, X: Any) -> Array:
-        runner = self._runner(lambda: as_inputs(X).shape[1])
-        return runner.predict(as_inputs(X, self.encoding_.input_names, runner.inputs, empty=True))
+        with self._running(lambda: as_inputs(X).shape[1]) as runner:
+            return runner.predict(as_inputs(X, runner.encoding.input_names, runner.inputs, empty=True))
 
     def learn_one(self, x: Any, y: Any) -> Any:
         """One step. Returns the prediction made before it."""
@@ -158,9 +137,9 @@ class Cmac(RegressorMixin, TableRegressor):
                     return runner.learn_row(*row, y) if runner.outputs == 1 else runner.learn_row(*row, *y)
                 except (struct.error, TypeError):
                     pass  # the general path takes it, or names the fault
-        runner = self._runner(lambda: len(as_row("x", x)), lambda: len(as_row("y", y)))
-        inputs = as_row("x", x, self.encoding_.input_names, runner.inputs)
-        return runner.learn_row(*inputs, *as_row("y", y, self.encoding_.target_names, runner.outputs))
+        with self._running(lambda: len(as_row("x", x)), lambda: len(as_row("y", y))) as runner:
+            inputs = as_row("x", x, runner.encoding.input_names, runner.inputs)
+            return runner.learn_row(*inputs, *as_row("y", y, runner.encoding.target_names, runner.outputs))
 
     def predict_one(self, x: Any) -> Any:
         runner = self._current_runner()
@@ -170,12 +149,12 @@ class Cmac(RegressorMixin, TableRegressor):
                 return runner.predict_row(*row)
             except struct.error:
                 pass
-        runner = self._runner(lambda: len(as_row("x", x)))
-        return runner.predict_row(*as_row("x", x, self.encoding_.input_names, runner.inputs))
+        with self._running(lambda: len(as_row("x", x))) as runner:
+            return runner.predict_row(*as_row("x", x, runner.encoding.input_names, runner.inputs))
 
     def encode(self, X: Any, y: Any = None) -> Any:
         """The codes that the core takes for X, or the pair of those for X and y."""
-        runner, encoding = self._runner(lambda: as_inputs(X).shape[1]), self.encoding_
+        runner, encoding = self._runner(), self.encoding_
         inputs = as_inputs(X, encoding.input_names, runner.inputs)
         check_finite("X", inputs, encoding.input_names)
         codes, _ = runner.scaling.encode_inputs(inputs)
@@ -192,7 +171,7 @@ class Cmac(RegressorMixin, TableRegressor):
 
     def configure(self, **settings: Any) -> Self:
         """Change `learning`, `layer`, `depth`, `rate` or `steps`, or `restart` the second layer."""
-        formats = self.config_.formats if hasattr(self, "machine_") else self.started().config_.formats
+        formats = self.started().config_.formats
         if "rate" in settings:
             if not self.config_.tunable_rate:
                 raise InputError("this Cmac's rate is fixed; make it with tunable_rate=True")
@@ -282,64 +261,26 @@ class Cmac(RegressorMixin, TableRegressor):
     def _fit(self, X: Array, y: Array, flat: bool, input_names: Names, target_names: Names) -> Self:
         check_finite("X", X, input_names)
         check_finite("y", y, target_names)
-        parameters, seed = Parameters(self.get_params(), X.shape[1], y.shape[1]), draw_seed(self.random_state)
-        encoding = CmacEncoding(
-            bounds_of(X) if self.bounds is None else as_bounds("bounds", self.bounds, X.shape[1]),
-            bounds_of(y, widen=True)
-            if self.target_bounds is None
-            else as_bounds("target_bounds", self.target_bounds, y.shape[1]),
-            flat,
-            input_names,
-            target_names,
-        )
-        given = parameters.given
+        parameters = Parameters(self.get_params(), X.shape[1], y.shape[1])
         if hasattr(self, "machine_") and not isinstance(self.machine_, BaseCmacMachine):
-            given = {name: getattr(self.config_, name) for name in ("tilings", "levels", "rate")} | given
-        config, passes = Search(parameters.build, given, encoding, X, y, seed).best()
-        config = parameters.with_formats(config)
+            parameters.pin(self.config_)  # a chip's sizes are not to be chosen
+        encoding = CmacEncoding(*parameters.bounds(X, y), flat, input_names, target_names)
+        encoding, machine, clamped = fitted(parameters, encoding, X, y)
+        return self._keep(Runner(encoding, self._adopt(encoding, machine).machine_, clamped))
 
-        scaling = Scaling(encoding, config)
-        (inputs, clamped_inputs), (targets, clamped_targets) = (
-            scaling.encode_inputs(X),
-            scaling.encode_targets(y),
-        )
-        order = shuffled_passes(len(X), passes, np.random.default_rng(seed))
-        machine = train(config, inputs, targets, order, passes * len(X), seed)
-        encoding = dataclasses.replace(
-            encoding,
-            passes=passes,
-            chosen=tuple(name for name in CHOOSABLE if name not in given),
-            collision_rate=config.tiling.collision_rate(inputs) if config.tiling.hashed else None,
-        )
-        self._adopt(encoding, machine)
-        return self._keep(Runner(encoding, self.machine_, [clamped_inputs, clamped_targets]))
+    def _start_like(self, X: Any, y: Any) -> Runner:
+        inputs = as_inputs(X)
+        targets, flat = as_targets(y, len(inputs))
+        return self._start(inputs.shape[1], targets.shape[1], flat, names_of(X), names_of(y))
 
-    def _check_has_bounds(self) -> None:
-        if self.bounds is None or self.target_bounds is None:
-            raise NotTrainedError(_NEEDS_BOUNDS)
-
-    def _start(
-        self, inputs: int, outputs: int, flat: bool, input_names: Names = None, target_names: Names = None
-    ) -> Runner:
+    def _start(self, inputs: int, outputs: int, flat: bool, *names: Names) -> Runner:
         """An empty memory, which is not yet this estimator's."""
-        parameters = Parameters(self.get_params(), inputs, outputs)
-        machine = machine_for(parameters.with_formats(parameters.without_data()))
-        if machine.config.needs_noise:
-            machine.configure(noise=draw_seed(self.random_state))
-        bounds = as_bounds("bounds", self.bounds, inputs)
-        target_bounds = as_bounds("target_bounds", self.target_bounds, outputs)
-        return Runner(CmacEncoding(bounds, target_bounds, flat, input_names, target_names), machine)
-
-    def _stated_sizes(self) -> tuple[int, int]:
-        self._check_has_bounds()
-        counts = 1 if is_auto(self.levels) else np.size(self.levels)
-        inputs = len(as_bounds("bounds", self.bounds))
-        return counts if inputs == 1 else inputs, len(as_bounds("target_bounds", self.target_bounds))
+        encoding, machine = Parameters(self.get_params(), inputs, outputs).start(flat, *names)
+        return Runner(encoding, machine)
 
     def _empty(self) -> tuple[CmacEncoding, Machine]:
-        inputs, outputs = self._stated_sizes()
-        runner = self._start(inputs, outputs, outputs == 1)
-        return runner.encoding, runner.machine
+        inputs, outputs = stated_sizes(self.get_params())
+        return Parameters(self.get_params(), inputs, outputs).start(outputs == 1)
 
     def _keep(self, runner: Runner) -> Self:
         self.encoding_, self.machine_, self._kept_runner = runner.encoding, runner.machine, runner
@@ -352,13 +293,22 @@ class Cmac(RegressorMixin, TableRegressor):
         )
         return runner if is_current else None
 
-    def _runner(self, *sizes: Callable[[], int]) -> Runner:
-        """Before the start, `sizes` give the inputs and outputs that a lone pair of bounds covers."""
-        if not hasattr(self, "machine_"):
-            stated = list(self._stated_sizes())
-            for index, size in enumerate(sizes):
-                stated[index] = size() if stated[index] == 1 else stated[index]
-            self._keep(self._start(stated[0], stated[1], stated[1] == 1))
-        if self._current_runner() is None:
-            self._keep(Runner(self.encoding_, self.machine_))
-        return self._kept_runner
+    def _runner(self) -> Runner:
+        return (
+            self._current_runner() or self._keep(Runner(self.started().encoding_, self.machine_))._kept_runner
+        )
+
+    @contextmanager
+    def _running(self, *sizes: Callable[[], int]) -> Iterator[Runner]:
+        """A memory that has yet to start does so only if the call succeeds.
+
+        Its `sizes` then give the inputs and outputs that a lone pair of bounds stands for.
+        """
+        if hasattr(self, "machine_"):
+            yield self._runner()
+            return
+        stated = list(stated_sizes(self.get_params()))
+        for index, size in enumerate(sizes):
+            stated[index] = size() if stated[index] == 1 else stated[index]
+        yield (runner := self._start(stated[0], stated[1], stated[1] == 1))
+        self._keep(runner)

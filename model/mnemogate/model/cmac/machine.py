@@ -76,12 +76,12 @@ class BaseCmacMachine(Machine):
     def learn(self, inputs: Any, targets: Any) -> Arrays:  # type: ignore[override]
         if not self.plan["learning"]:
             return self.recall(inputs)
-        answers = np.empty((len(inputs), self.config.outputs), self.number)
+        answers: Array = np.empty((len(inputs), self.config.outputs), self.number)
         self._learning(packed(inputs, np.int64), packed(targets, self.number), answers)()
         return (answers,)
 
     def recall(self, inputs: Any) -> Arrays:  # type: ignore[override]
-        answers = np.empty((len(inputs), self.config.outputs), self.number)
+        answers: Array = np.empty((len(inputs), self.config.outputs), self.number)
         self._recalling(packed(inputs, np.int64), answers)()
         return (answers,)
 

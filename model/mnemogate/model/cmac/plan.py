@@ -116,7 +116,7 @@ def _opaque(context: Any, value: Any) -> Any:
 @inline
 def active(cells: Array, k: int) -> Any:
     """`cells[k]`. Indexed plainly, LLVM fetches weights by vector gathers, which take twice as long."""
-    return _opaque(cells[k])  # type: ignore[call-arg]
+    return _opaque(cells[k])
 
 
 @inline
@@ -136,6 +136,6 @@ def overlap(cells: Array, others: Array) -> int:
 
 
 @inline
-def floor_log2(count: int) -> int:
+def floor_log2(count: int) -> Any:
     """For `count` below 2**53: the exponent of its float, which needs no loop."""
     return (np.float64(count).view(np.int64) >> 52) - 1023

@@ -27,6 +27,7 @@ def quantized(source: BaseCmacMachine, bits: int, specs: Any) -> CmacMachine:
     if config.averages:
         machine.means[:] = formats["mean"].encode(means)
         machine.counts[:] = np.minimum(source.counts, formats["count"].high)
+    machine.plan["lowest_target"], machine.plan["highest_target"] = formats["target"].encode(_targets(source))
     _copy_settings(source, machine)
     return machine
 
@@ -42,6 +43,12 @@ def best_fraction(weights: Array, width: int) -> int:
         return float(np.sum((format.decode(format.encode(weights)) - weights) ** 2))
 
     return min(range(fitting - 1, fitting + 4), key=loss) if weights.any() else width - INTEGER_BITS
+
+
+def _targets(source: BaseCmacMachine) -> Any:
+    """The extremes that it has learned. Float keeps no such record, so there the bounds stand in."""
+    seen = source.plan["lowest_target"], source.plan["highest_target"]
+    return source.formats["target"].decode(seen) if source.formats else (-1, 1)
 
 
 def _copy_settings(source: BaseCmacMachine, machine: CmacMachine) -> None:

@@ -52,7 +52,7 @@ class Runner:
                 if not np.isfinite(X[chunk]).all():
                     check_finite("X", X, self.encoding.input_names)
                 inputs, clamped = self.scaling.encode_inputs(X[chunk])
-                self.scaling.decode(*self.machine.recall(inputs), out=predictions[chunk])
+                self.scaling.decode(self.machine.recall(inputs)[0], out=predictions[chunk])
                 tallies.append(clamped)
 
         operations = (self.machine.config.tilings + 4) * (self.inputs + self.outputs)

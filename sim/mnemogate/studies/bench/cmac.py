@@ -45,7 +45,11 @@ def measure() -> Iterator[Measurement]:
 def _job(tilings: int, inputs: int = 2, outputs: int = 1, **options: Any) -> tuple[Cmac, Array, Array]:
     X = np.random.default_rng(0).random((_ROWS, inputs))
     y = np.sin(3 * X.mean(axis=1))
-    parameters = {"levels": _LEVELS, "bounds": [(0, 1)] * inputs, "target_bounds": [(-1, 1)] * outputs}
+    parameters: dict[str, Any] = {
+        "levels": _LEVELS,
+        "bounds": [(0, 1)] * inputs,
+        "target_bounds": [(-1, 1)] * outputs,
+    }
     return Cmac(tilings, **parameters | options), X, y if outputs == 1 else np.tile(y[:, None], outputs)
 
 
@@ -162,13 +166,14 @@ def _variants() -> Iterator[Measurement]:
 def _threads() -> Measurement:
     cmac, X, y = _job(32)
     cmac.partial_fit(X, y)
-    threads = numba.config.NUMBA_NUM_THREADS
+    config: Any = numba.config
+    threads = config.NUMBA_NUM_THREADS
     together = rate(lambda: cmac.predict(X), _ROWS)
-    numba.config.NUMBA_NUM_THREADS = 1
+    config.NUMBA_NUM_THREADS = 1
     try:
         alone = rate(lambda: cmac.predict(X), _ROWS)
     finally:
-        numba.config.NUMBA_NUM_THREADS = threads
+        config.NUMBA_NUM_THREADS = threads
     job, target = "CMAC, 32 tilings: predict", 1.7 if threads > 1 else None
     return Measurement(
         job, f"batch call, {threads} threads", together, _PREDICTIONS, "one thread", alone, target

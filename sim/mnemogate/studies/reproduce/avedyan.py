@@ -9,7 +9,7 @@ import pandas as pd
 
 from mnemogate.model.machine import Array
 
-from ..report import COLORS, Page, mean_interval
+from ..report import COLORS, Interval, Page, mean_interval
 from . import avedyan_experiments as lab
 from .avedyan_experiments import ARITHMETICS, AVERAGE_FROM, FUNCTIONS
 
@@ -53,7 +53,7 @@ def reproduce(seed: int = 0, runs: int = 20) -> Page:
     page.paragraph(
         "E. D. Aved'yan, The associative neural network CMAC, part II, Informatsionnye Tekhnologii 6, 1997. "
         "The float model is the paper's algorithm. The 16-bit model is what the core computes: it rounds, "
-        f"and divides by powers of two. Our figures are means of {runs} runs, with 95% intervals."
+        f"and divides by powers of two. Our figures are means of {runs} runs."
     )
     _choices(page)
     _test_functions(page, seeds)
@@ -92,7 +92,7 @@ def _test_functions(page: Page, seeds: list[int]) -> None:
         return {"function": name, "tilings": tilings, "steps": steps} | published | ours
 
     compared = [row(*key, published=value) for key, value in PUBLISHED_ERRORS.items()]
-    page.table(pd.DataFrame(compared), "E where the paper gives it", csv="published_errors.csv")
+    _means(page, compared, "published_errors.csv")
     page.attach("errors.csv", pd.DataFrame([row(*key) for key in product(FUNCTIONS, TILINGS, STEPS)]))
     _learning_curves(page, curves)
     _learned_surfaces(page, seeds[0])
@@ -181,7 +181,7 @@ def _noise(page: Page, seeds: list[int]) -> None:
         _variance_row(case, NOISY_STEPS, layer, published[layer - 1], seeds)
         for (case, published), layer in product(TWO_LAYERS.items(), (1, 2))
     ]
-    page.table(pd.DataFrame(rows), csv="noise.csv")
+    _means(page, rows, "noise.csv")
 
     surfaces = {}
     for layer, (name, tilings, noise) in product((1, 2), (case for case in TWO_LAYERS if case[2])):
@@ -224,13 +224,24 @@ def _other_filters(page: Page, seeds: list[int]) -> None:
 
         arithmetics = ARITHMETICS[:1] if "rule" in options else ARITHMETICS
         rows.append({"remedy": remedy} | _in_each_arithmetic(variance, seeds, arithmetics))
-    page.table(pd.DataFrame(rows).map(lambda cell: getattr(cell, "value", cell)), csv="remedies.csv")
+    page.table(pd.DataFrame(rows).map(_mean), csv="remedies.csv")
 
 
 def _in_each_arithmetic(
     figure: Callable[[str, int], float], seeds: list[int], arithmetics: tuple[str, ...] = ARITHMETICS
 ) -> dict[str, Any]:
     return {each: mean_interval([figure(each, seed) for seed in seeds]) for each in arithmetics}
+
+
+def _means(page: Page, rows: list[dict[str, Any]], csv: str) -> None:
+    """Published values keep all their digits."""
+    table = pd.DataFrame(rows)
+    page.table(table.map(_mean).astype({"published": str}), f"{csv} adds the 95% intervals.")
+    page.attach(csv, table)
+
+
+def _mean(cell: Any) -> Any:
+    return cell.value if isinstance(cell, Interval) else cell
 
 
 def _surfaces(page: Page, caption: str, surfaces: dict[str, Array], columns: int) -> None:
