@@ -1,5 +1,6 @@
 """The sparse BCPNN of K. Sandh's thesis: float reference, bit-accurate model, estimators and experiments."""
 
+from .capacity import capacity, recall_rates
 from .classifier import BcpnnClassifier
 from .estimator import Bcpnn
 from .machine import BcpnnMachine, FrozenBcpnnMachine
@@ -17,9 +18,11 @@ __all__ = [
     "FloatPrunedMachine",
     "FrozenBcpnnMachine",
     "PrunedMachine",
+    "capacity",
     "correlated_patterns",
     "noisy_cues",
     "partial_cues",
     "prototype_patterns",
     "random_patterns",
+    "recall_rates",
 ]

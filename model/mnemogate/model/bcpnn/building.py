@@ -9,7 +9,7 @@ from ..errors import InputError, check_choice, check_integer, check_number
 from ..machine import Machine
 from .config import MAX_UNITS, BcpnnConfig, SweepConfig, choose_formats
 from .machine import BcpnnMachine
-from .pruned import MAX_KEPT, PrunedStore, pruned_machine
+from .pruned import MAX_KEPT, CompressedRows, pruned_machine
 from .pruning import Synapses
 from .reference import FloatBcpnnMachine
 from .sweeps import MAX_BONUS, SweepMachine
@@ -20,7 +20,7 @@ _AUTO_FLOOR = {False: -4.0, True: -6.0}  # by whether recall is soft
 
 def all_synapses(machine: SweepMachine, first: int = 0) -> Synapses:
     """Those between hypercolumns that lead into the units from `first` up."""
-    if isinstance(machine, PrunedStore):
+    if isinstance(machine, CompressedRows):
         return machine.synapses()
     config = machine.config
     if config.size**2 > MAX_KEPT:
@@ -35,7 +35,7 @@ def all_synapses(machine: SweepMachine, first: int = 0) -> Synapses:
     return Synapses(sources, targets, codes * config.nats_per_code)
 
 
-def recall_only(source: SweepMachine, synapses: Synapses, like: SweepConfig) -> PrunedStore:
+def recall_only(source: SweepMachine, synapses: Synapses, like: SweepConfig) -> CompressedRows:
     """These synapses, with the source's biases and settings, in the arithmetic of `like`."""
     machine = pruned_machine(like, source.weights().biases * source.config.nats_per_code, synapses)
     machine.configure(**in_codes(in_nats(source), like))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..memory import NotTrainedError
 from .building import generator, in_codes, is_auto, new_config, new_machine
 from .checks import UNKNOWN, as_integers, check_units
 from .config import MAX_HYPERCOLUMNS, MAX_UNITS, BcpnnConfig
-from .pruned import PrunedStore, pruned_machine
+from .pruned import CompressedRows, pruned_machine
 from .pruning import BEST_RULE
 from .restoring import EVIDENCE
 from .rewiring import Round, rewire
@@ -40,6 +40,14 @@ class Trajectory(NamedTuple):
 
     patterns: Array
     activities: Array
+
+
+class Step(NamedTuple):
+    """A round of rewiring, counted from 1: the memory after it, and the share of its synapses that are new."""
+
+    round: int
+    memory: Bcpnn
+    moved_share: float
 
 
 class Bcpnn(TableRestorer):
@@ -203,11 +211,13 @@ class Bcpnn(TableRestorer):
         """
         return clone(self).set_params(density=density, rewiring=method, **parameters).fit(patterns)
 
-    def rewiring_steps(self, patterns: ArrayLike) -> Iterator[tuple[Self, int]]:
-        """What `fit` goes through with `rewiring` set: after each round, a twin and the synapses moved."""
+    def rewiring_steps(self, patterns: ArrayLike, every: Collection[int] | None = None) -> Iterator[Step]:
+        """What `fit` goes through with `rewiring` set: each round, or those whose numbers are in `every`."""
         rows, units = self._with_sizes(patterns)
-        for step in self._rounds(rows, units):
-            yield clone(self)._adopt(TableEncoding(), self._rewired(step, units, self.evidence)), step.moved
+        for number, step in enumerate(self._rounds(rows, units), 1):
+            if every is None or number in every:
+                twin = clone(self)._adopt(TableEncoding(), self._rewired(step, units, self.evidence))
+                yield Step(number, twin, step.moved / max(len(step.synapses.weights), 1))
 
     def configure(self, **settings: Any) -> Self:
         """Change `evidence` or `inertia` (in nats) or `max_sweeps`, with no need to learn again."""
@@ -262,7 +272,7 @@ class Bcpnn(TableRestorer):
         rule = self.rewiring, self.pruning, self.moved_share, self.rounds
         return rewire(self._unstored(units), patterns, self.density, *rule, generator(self.random_state))
 
-    def _rewired(self, step: Round, units: tuple[int, ...], evidence: Any) -> PrunedStore:
+    def _rewired(self, step: Round, units: tuple[int, ...], evidence: Any) -> CompressedRows:
         machine = pruned_machine(self._unstored(units), step.biases, step.synapses)
         machine.configure(**in_codes(self._settings(evidence), machine.config))
         return machine

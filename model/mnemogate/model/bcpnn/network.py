@@ -13,7 +13,7 @@ from .building import IN_NATS, all_synapses, generator, in_codes, in_nats, recal
 from .columns import Column
 from .config import MAX_SYNAPSES, BcpnnConfig, SweepConfig, choose_formats
 from .machine import BcpnnMachine
-from .pruned import PrunedStore
+from .pruned import CompressedRows
 from .pruning import BEST_RULE, pruned, rule_name
 from .reference import FloatBcpnnMachine
 from .sweeps import SweepMachine
@@ -71,7 +71,7 @@ class Network(Memory):
         source = self._trained_machine()
         twin = self.with_machine(source).set_params(bits=8 if bits is None else bits, formats=formats)
         chosen = choose_formats(twin.bits, formats)
-        if isinstance(source, PrunedStore):
+        if isinstance(source, CompressedRows):
             like = SweepConfig(units=source.config.units, step=source.config.step, weight=chosen["weight"])
             twin.machine_ = recall_only(source, source.synapses(), like)
             return twin
@@ -86,7 +86,7 @@ class Network(Memory):
 
     def profile(self) -> dict[str, Usage]:
         machine = self.local_machine()
-        return machine.profile() if isinstance(machine, BcpnnMachine | PrunedStore) else {}
+        return machine.profile() if isinstance(machine, BcpnnMachine | CompressedRows) else {}
 
     def float_parameters(self) -> dict[str, Any]:
         encoding = self.started().encoding_
@@ -122,7 +122,7 @@ class Network(Memory):
         """Synapses into lower units decide no answer."""
         return 0
 
-    def _pruned(self, source: SweepMachine, density: float, rule: Any) -> PrunedStore:
+    def _pruned(self, source: SweepMachine, density: float, rule: Any) -> CompressedRows:
         first, config = self._first_useful_unit(source.config), source.config
         possible = int(np.sum(config.size - np.array(config.units)[config.owners[first:]]))
         count, name = round(check_number("density", density, 0, 1) * possible), rule_name(rule)
@@ -160,4 +160,6 @@ def _learned(config: BcpnnConfig, status: dict[str, Any], generalises: bool) -> 
 
 
 def _describe_columns(columns: tuple[Column, ...]) -> dict[str, str]:
+    if columns and all(column.holds_indices for column in columns):
+        return {"columns": "unit numbers as they are: " + ", ".join(column.name for column in columns)}
     return {f"hypercolumn {h}": f"{column.name}: {column.describe()}" for h, column in enumerate(columns)}

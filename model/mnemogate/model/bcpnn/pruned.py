@@ -80,7 +80,7 @@ class PrunedConfig(SweepConfig):
         return Format(_BIAS_OCTAVE_BITS + self.weight.fraction, self.weight.fraction, signed=False)
 
 
-class PrunedStore(SweepMachine):
+class CompressedRows(SweepMachine):
     """What the two arithmetics share."""
 
     config_type = PrunedConfig
@@ -166,7 +166,7 @@ class PrunedStore(SweepMachine):
         self._changed()
 
 
-class FloatPrunedMachine(PrunedStore):
+class FloatPrunedMachine(CompressedRows):
     state_words = 0
 
     def read(self, addresses: Array) -> Arrays:
@@ -176,7 +176,7 @@ class FloatPrunedMachine(PrunedStore):
         raise InputError("a float model has no state words")
 
 
-class PrunedMachine(PrunedStore):
+class PrunedMachine(CompressedRows):
     """A written word loses the bits that its place does not have, and an end stops at its plane's count."""
 
     @property
@@ -216,7 +216,7 @@ class PrunedMachine(PrunedStore):
         )
 
 
-def pruned_machine(like: SweepConfig, biases: Array, synapses: Synapses) -> PrunedStore:
+def pruned_machine(like: SweepConfig, biases: Array, synapses: Synapses) -> CompressedRows:
     """A machine with the sizes and arithmetic of `like` for these biases and synapses, in nats."""
     planes = like.owners[synapses.targets]
     counts = tuple(np.bincount(planes, minlength=like.hypercolumns).tolist())
