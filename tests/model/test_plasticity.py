@@ -139,6 +139,11 @@ def test_bcpnn_wiring_bits_are_the_floor_on_index_bits():
     assert sparse.wiring_bits == pytest.approx(900 * math.log2(math.comb(10, 3)))
     dense = analyse_memory(Bcpnn(10, 10))
     assert (dense.wiring_bits, dense.index_bits) == (0, 0)
+    pruned = analyse_memory(
+        Bcpnn(10, 10).fit(np.random.default_rng(0).integers(10, size=(20, 10))).prune(0.2)
+    )
+    assert pruned.synapses == 1800
+    assert pruned.index_bits > pruned.wiring_bits == pytest.approx(math.log2(math.comb(9000, 1800)))
 
 
 def test_the_command_reads_networks_and_models(tmp_path):

@@ -140,3 +140,8 @@ def test_bad_parameters_change_nothing(parameters):
     with pytest.raises(InputError, match=next(iter(parameters))):
         network.set_params(**parameters).fit(INPUTS, -TARGETS)
     assert error(network) < GOAL
+
+
+def test_auto_does_not_widen_in_vain_when_another_quantity_is_narrow():
+    network = Rbf(spread=0.3, max_neurons=8, formats={"output": 6}, tolerance=None).fit(INPUTS, TARGETS)
+    assert network.machine_.formats["basis"].width == 16

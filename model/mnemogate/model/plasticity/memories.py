@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from ..bcpnn.config import BcpnnConfig
+from ..bcpnn.pruned import PrunedConfig
 from ..cmac.config import CmacConfig
 from ..cmac.tiling import Tiling
 from ..errors import InputError
@@ -104,4 +105,17 @@ def _bcpnn(config: BcpnnConfig) -> WiringCost:
         sum(count * units for count, units, _ in groups),
         sum(count * partition_bits([kept, units - kept]) for count, units, kept in groups),
         config.sparse * sum(count for count, _, _ in groups) * config.group_size * config.target_bits,
+    )
+
+
+@_analyse.register
+def _pruned(config: PrunedConfig) -> WiringCost:
+    """Any synapses may be the kept ones. Compressed rows index each, and mark where each row ends."""
+    possible = sum((config.size - units) * units for units in config.units)
+    row_ends = config.size * sum(map(bool, config.counts))
+    return WiringCost(
+        config.synapses,
+        possible,
+        partition_bits([min(config.synapses, possible), max(possible - config.synapses, 0)]),
+        config.synapses * config.target_bits + row_ends * config.end_bits,
     )

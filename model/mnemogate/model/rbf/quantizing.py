@@ -6,6 +6,7 @@ penalties, and every candidate is tried on points that it was not fitted to.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -67,21 +68,12 @@ def default_formats(gains: Array, weights: Array, bits: int, specs: Any) -> dict
 
 def quantized(trained: RbfMachine, bits: Any, specs: Any, demands: Demands) -> Candidate:
     """The network at `bits`, or for "auto" at the least width that is close to float."""
-    widths = AUTO_WIDTHS if bits == "auto" else [check_integer("bits", bits, 2, MAX_BITS)]
     trial = _Trial(trained, specs, demands)
     close = max(_CLOSE, _CLOSE_TO_ERROR * np.sqrt(demands.error / np.mean(demands.scales**2)))
-    tried: list[Candidate] = []
-    for width in widths:
-        try:
-            for candidate in trial.candidates(width):
-                if candidate.deviation <= close and not _shortfall(candidate, demands):
-                    return candidate
-                tried.append(candidate)
-        except InputError:
-            if not tried:
-                raise
-            break  # wider still would not fit 64-bit arithmetic
-    best = min(tried, key=lambda candidate: (bool(_shortfall(candidate, demands)), candidate.deviation))
+    if bits == "auto":
+        best = _narrowest(trial, close, demands)
+    else:
+        best = trial.best(check_integer("bits", bits, 2, MAX_BITS), close)
     if reason := _shortfall(best, demands):
         where, cure = ("its widest", "fewer neurons") if bits == "auto" else (f"{bits} bits", "more bits")
         raise InputError(
@@ -89,6 +81,20 @@ def quantized(trained: RbfMachine, bits: Any, specs: Any, demands: Demands) -> C
             f"{np.abs(trial.weights).max():.2g} times the targets' size; use {cure} or a smaller spread"
         )
     return best
+
+
+def _narrowest(trial: "_Trial", close: float, demands: Demands) -> Candidate:
+    """The first width that is close, or as good as the widest if `formats` holds that back too."""
+    candidate = trial.best(AUTO_WIDTHS[0], close)
+    if candidate.deviation <= close and not _shortfall(candidate, demands):
+        return candidate
+    wider = [width for width in AUTO_WIDTHS[1:] if trial.allows(width)]
+    widest = trial.best(wider[-1], close) if wider else candidate
+    enough = max(close, 1.1 * widest.deviation)
+    for each in itertools.chain([candidate], (trial.best(width, close) for width in wider[:-1])):
+        if each.deviation <= enough and (not _shortfall(each, demands) or _shortfall(widest, demands)):
+            return each
+    return widest
 
 
 def _shortfall(candidate: Candidate, demands: Demands) -> str | None:
@@ -132,7 +138,24 @@ class _Trial:
         sizes = np.abs(self._float.recall(points)[0]).max(axis=1)
         return points[sizes <= max(1.5, np.sort(sizes)[count // 8])]
 
-    def candidates(self, bits: int) -> Iterator[Candidate]:
+    def allows(self, bits: int) -> bool:
+        try:
+            return bool(self._machine(self.weights, bits))
+        except InputError:  # too wide for 64-bit arithmetic
+            return False
+
+    def best(self, bits: int, close: float) -> Candidate:
+        """The first candidate that is this close, or else the closest."""
+        tried = []
+        for candidate in self._candidates(bits):
+            tried.append(
+                (bool(_shortfall(candidate, self._demands)), candidate.deviation, len(tried), candidate)
+            )
+            if tried[-1][:2] <= (False, close):
+                break
+        return min(tried)[-1]
+
+    def _candidates(self, bits: int) -> Iterator[Candidate]:
         plain = self._machine(self.weights, bits)
         yield self._judged(plain)
         formats = plain.formats
@@ -174,7 +197,8 @@ def _outputs(machine: RbfMachine, inputs: Array) -> Array:
 
 def _rounded_in_turn(triangle: Array, aim: Array, format: Format) -> Array:
     """Back substitution that rounds as it goes, so that each weight makes up for the rounding before it."""
-    codes = np.zeros(aim.shape, np.int64)
+    codes, aim = np.zeros(aim.shape), aim / format.step
     for row in reversed(range(len(aim))):
-        codes[row] = format.encode((aim[row] - triangle[row] @ codes * format.step) / triangle[row, row])
-    return codes
+        nearest = np.rint((aim[row] - triangle[row] @ codes) / triangle[row, row])
+        codes[row] = np.minimum(np.maximum(nearest, format.low), format.high)
+    return codes.astype(np.int64)
