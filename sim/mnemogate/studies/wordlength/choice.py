@@ -99,7 +99,7 @@ class Choice:
                 return "One bit fewer would save nothing, since other formats grow to make up for it."
             return "One bit fewer passed the search, but the held-out data asked for more margin."
         if self.budget.holds(accuracy):
-            return f"With one bit fewer the loss is {loss_text(accuracy)}, too uncertain to be sure of the budget."
+            return f"With one bit fewer the loss is {loss_text(accuracy)}, not surely within the budget."
         causes = " and ".join(_causes(name, self.searched, narrower))
         return f"With one bit fewer the loss is at best {loss_text(accuracy)}: {causes}."
 
