@@ -10,6 +10,7 @@ import numpy as np
 from amaranth.lib import wiring
 
 from mnemogate.model.bcpnn.checks import UNKNOWN
+from mnemogate.model.bcpnn.groups import plane_words
 from mnemogate.model.bcpnn.machine import FrozenBcpnnMachine
 from mnemogate.model.bcpnn.sweeps import SWEEP_BITS
 from mnemogate.model.bcpnn.traces import REGISTER_BITS
@@ -104,9 +105,7 @@ class SweepDesign(Design):
     def timing(self) -> Mapping[Verb, Timing]:
         sweeps = _USUAL_SWEEPS[self.config.step is not None]
         cycles = RECALL_OVERHEAD + sweeps * self.cycles_per_sweep
-        return {
-            Verb.RECALL: Timing(cycles, cycles - 1, f"for {sweeps} sweeps of {self.cycles_per_sweep} clocks")
-        }
+        return {Verb.RECALL: Timing(cycles, cycles, f"for {sweeps} sweeps of {self.cycles_per_sweep} clocks")}
 
     @property
     def patience(self) -> int:
@@ -192,6 +191,14 @@ class BcpnnDesign(SweepDesign):
     def store_latency(self) -> int:
         return frozen_latency(self._words) if self.frozen else fetch_latency(self.config)
 
+    @property
+    def quantities(self) -> list[str]:
+        return list(self._words.machine.formats)
+
+    @property
+    def ram_words(self) -> int:
+        return self.config.hypercolumns * plane_words(self.config)
+
     def reference(self) -> Machine:
         return self._words.machine.copy()
 
@@ -229,6 +236,6 @@ class BcpnnDesign(SweepDesign):
             return super().timing()
         interval = learn_interval(self.plan, pipeline_depth(self.config))
         return {
-            Verb.LEARN: Timing(interval, 2, "answered as it begins; a rescale takes longer"),
+            Verb.LEARN: Timing(interval, 3, "answered as it begins; a rescale takes longer"),
             **super().timing(),
         }

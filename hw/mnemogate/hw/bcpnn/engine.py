@@ -11,7 +11,7 @@ from .ports import Lanes
 from .sweeper import Sweeper
 
 #: Clocks that the engine adds to a recall's sweeps.
-RECALL_OVERHEAD = 3
+RECALL_OVERHEAD = 2
 
 
 class Engine(wiring.Component):

@@ -9,19 +9,18 @@ from mnemogate.model.bcpnn.config import CLOCK_FRACTION, BcpnnConfig
 from mnemogate.model.bcpnn.traces import salts, to_fine
 
 from ..protocol import Protocol, Verb
-from ..ram import Ram
 from .host import HostPort
 from .logic import delays, register, select, table
 from .ports import store_signature
 from .registers import Registers
 from .scheduler import Scheduler
-from .updater import ADDER_LATENCY, CHANGE, TraceAdder, Updater, dropped, updater_latency
+from .units import DRAW_READ, TRACE_MADE, TRACE_READ, UnitTraces
+from .updater import CHANGE, Updater, updater_latency
 from .weigher import Weigher, fine_bits, rounding_offset, weigher_latency
 from .words import Words
 
-# Clocks after a token enters: its address is at the RAMs; their words are in registers; its unit trace is new.
-_ADDRESS, _WORD = 1, 3
-_UNIT_SUM = _WORD + 1 + ADDER_LATENCY
+# Clocks after a token enters, when its address is at the RAMs, and when their words are in registers.
+_ADDRESS, _WORD = 1, TRACE_READ
 
 
 def fetch_latency(config: BcpnnConfig) -> int:
@@ -30,11 +29,11 @@ def fetch_latency(config: BcpnnConfig) -> int:
 
 def pipeline_depth(config: BcpnnConfig) -> int:
     """Clocks until all that a token changes has been written."""
-    return max(_WORD + updater_latency(config), _UNIT_SUM + 1)
+    return max(_WORD + updater_latency(config), TRACE_MADE)
 
 
 class _Stages(NamedTuple):
-    """What travels with a token, by the clocks since it entered."""
+    """What travels with a token, by the clocks since it entered. `changes` apply to its groups."""
 
     tokens: list[Any]
     changes: list[Any]
@@ -47,37 +46,41 @@ class LearningStore(wiring.Component):
 
     def __init__(self, protocol: Protocol, words: Words) -> None:
         self._words, self._lanes, self._config = words, words.lanes, words.machine.config
-        self._host, self._registers = HostPort(words), Registers(words.machine)  # type: ignore[arg-type]
+        self._host, self._registers, self._units = (
+            HostPort(words),
+            Registers(words.machine),
+            UnitTraces(words),
+        )
         self._scheduler = Scheduler(words.lanes, pipeline_depth(self._config))
         super().__init__(store_signature(protocol, words.lanes))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, host, registers = self._config, self._host, self._registers
-        m.submodules.host, m.submodules.registers, m.submodules.scheduler = host, registers, self._scheduler
+        config = self._config
+        m.submodules.host = host = self._host
+        m.submodules.registers = registers = self._registers
+        m.submodules.units = units = self._units
+        m.submodules.scheduler = self._scheduler
         self._take_commands(m)
         stages = self._stages(m)
-        unit_trace, new_unit, unit_changed = self._count_units(m, stages)
+        self._count_units(m, stages)
 
-        source = to_fine(unit_trace, config.unit, config)
+        source = to_fine(units.trace, config.unit, config)
         total = register(m, to_fine(registers.total, config.unit, config) + rounding_offset(config), "total")
         surprise = delays(m, total - source, weigher_latency(config) - 2, "surprise")[-1]
-        draw = delays(m, registers.noise, updater_latency(config) - 1 - ADDER_LATENCY, "draw")[-1]
-        groups = []
-        for lane in range(self._lanes.count):
-            groups.append(word := self._update_lane(m, lane, stages, draw))
-            bank = self._weigh_lane(m, lane, stages, word, source, surprise)
-            m.d.comb += [bank.write.eq(unit_changed), bank.token.eq(stages.tokens[_UNIT_SUM + 1])]
-            m.d.comb += bank.value.eq(to_fine(new_unit, config.unit, config))
+        draw = delays(m, registers.noise, _WORD + updater_latency(config) - 1 - DRAW_READ, "draw")[-1]
+        groups = [self._update_lane(m, lane, stages, draw) for lane in range(self._lanes.count)]
+        for lane, word in enumerate(groups):
+            self._weigh_lane(m, lane, stages.tokens, word, source, surprise)
 
         fetched = self.fetch.valid & self.fetch.ready
-        scalar = Mux(host.place.is_register, registers.read, Mux(host.place.is_unit, unit_trace, 0))
+        scalar = Mux(host.place.is_register, registers.read, Mux(host.place.is_unit, units.trace, 0))
         m.d.comb += [
             self.rows.valid.eq(delays(m, fetched, fetch_latency(config), "fetching", reset=True)[-1]),
             self.rows.token.eq(stages.tokens[fetch_latency(config)]),
-            host.found.eq(delays(m, host.access & ~host.is_write, _WORD, "reading", reset=True)[-1]),
-            host.found_group.eq(select(groups, host.token.source_lane)),
-            host.found_scalar.eq(scalar),
+            host.found.eq(delays(m, host.access & ~host.is_write, _WORD + 1, "reading", reset=True)[-1]),
+            host.found_group.eq(register(m, select(groups, host.token.source_lane), "found_group")),
+            host.found_scalar.eq(scalar),  # the token stays while the host waits
         ]
         return m
 
@@ -90,6 +93,7 @@ class LearningStore(wiring.Component):
             scheduler.clear.eq(command.valid & (verb == Verb.CLEAR)),
             Cat(scheduler.offered).eq(command.payload.body.learn.pattern),
             scheduler.disturbed.eq(host.access & host.is_write),
+            scheduler.due.eq(registers.rescale_is_due),
             host.quiet.eq(scheduler.quiet),
             self.fetch.ready.eq(scheduler.quiet),
             command.ready.eq(scheduler.accepted | host.done | (scheduler.quiet & (verb == Verb.STATUS))),
@@ -104,85 +108,45 @@ class LearningStore(wiring.Component):
             m.d.comb += self.answer.status.rescales.eq(registers.rescales)
 
     def _stages(self, m: Module) -> _Stages:
-        """A token's `change` applies to its groups; `unit_change`, made here too, to its unit or the total."""
         host, scheduler, depth = self._host, self._scheduler, pipeline_depth(self._config)
         token, change = Signal(self._lanes.token), Signal(CHANGE)
-        self._unit_change = unit_change = Signal(CHANGE)
-        is_walking = scheduler.change.as_value().any()
+        asked = Mux(self.fetch.valid, self.fetch.payload, host.token)
         m.d.comb += [
-            token.eq(
-                Mux(scheduler.quiet, Mux(self.fetch.valid, self.fetch.payload, host.token), scheduler.token)
-            ),
+            token.eq(Mux(scheduler.quiet, asked, scheduler.token)),
             change.eq(Mux(scheduler.token.head, 0, scheduler.change)),
             change.write.eq(scheduler.disturbed & host.place.is_group),
-            unit_change.eq(Mux(scheduler.token.round == 0, scheduler.change, 0)),
-            unit_change.write.eq(scheduler.disturbed & host.place.is_unit),
         ]
-        draws = delays(m, scheduler.change.learn, _UNIT_SUM - 2, "draws")[-1]
-        tokens = delays(m, token, depth, "token")
-        m.d.comb += [
-            self._registers.draws.eq(draws),
-            self._registers.draws_head.eq(tokens[_UNIT_SUM - 2].head),
-            self._registers.draws_again.eq(tokens[_UNIT_SUM - 2].round != 0),
-        ]
-        del is_walking
         return _Stages(
-            tokens,
+            delays(m, token, depth, "token"),
             delays(m, change, depth, "change"),
             delays(m, self._words.address(token), depth, "address"),
             delays(m, self._registers.increment, _WORD, "increment"),
         )
 
-    def _count_units(self, m: Module, stages: _Stages) -> tuple[Value, Value, Value]:
-        """The unit traces, and on a head the total. Returns a token's trace, its new one and its strobe."""
-        config, registers, tokens = self._config, self._registers, stages.tokens
-        m.submodules.units = ram = Ram(config.unit.width, config.size, self._words.machine.units)
-        m.submodules.unit_adder = adder = TraceAdder(config.unit)
-        changes = delays(m, self._unit_change, _UNIT_SUM + 1, "unit_change")
-        trace = register(
-            m,
-            Mux(tokens[_WORD - 1].head & ~self._scheduler.quiet, registers.total, ram.read_data),
-            "unit_trace",
-        )
-
-        # Adding an empty trace changes nothing, so the other changes pass through the adder too.
-        change, widen = changes[_WORD], config.unit.fraction - config.trace.fraction
-        kept = Mux(change.drop, dropped(trace, config.unit, config), trace)
-        old = Mux(change.clear, 0, Mux(change.write, self._host.scalar, kept))
-        new = register(m, adder.sum, "new_unit")
-        token, change = tokens[_UNIT_SUM + 1], changes[-1]
-        unit_changed = change.as_value().any() & ~token.head
+    def _count_units(self, m: Module, stages: _Stages) -> None:
+        """The first round of a walk changes the units, and its head the total."""
+        host, registers, scheduler, units = self._host, self._registers, self._scheduler, self._units
+        drawing = stages.tokens[DRAW_READ - 1]
         m.d.comb += [
-            adder.a.eq(register(m, old, "old_unit", config.unit.width)),
-            adder.b.eq(
-                register(m, Mux(changes[_WORD].learn, stages.increments[_WORD] << widen, 0), "unit_increment")
-            ),
-            adder.draw.eq(registers.noise),
-            ram.read_address.eq(tokens[_ADDRESS].row),
-            ram.write_address.eq(token.row),
-            ram.write_enable.eq(unit_changed),
-            ram.write_data.eq(new),
-            registers.total_changes.eq(change.as_value().any() & token.head),
-            registers.new_total.eq(new),
-            registers.reseed.eq(change.clear),
+            units.token.eq(stages.tokens[0]),
+            units.change.eq(Mux(scheduler.token.round == 0, scheduler.change, 0)),
+            units.change.write.eq(scheduler.disturbed & host.place.is_unit),
+            units.total.eq(registers.total),
+            units.increment.eq(stages.increments[TRACE_READ]),
+            units.written.eq(host.scalar),
+            units.draw.eq(registers.noise),
+            registers.total_change.eq(Mux(units.made_token.head, units.made, 0)),
+            registers.new_total.eq(units.new),
+            registers.draws.eq(delays(m, scheduler.change.learn, DRAW_READ - 1, "draws")[-1]),
+            registers.draws_head.eq(drawing.head),
+            registers.draws_again.eq(drawing.round != 0),
         ]
-        due = Signal(reset_less=True)
-        with m.If(change.learn & token.head & (new[config.unit.fraction :] >= config.ceiling)):
-            m.d.sync += due.eq(1)
-        with m.If(self._scheduler.begun.drop):
-            m.d.sync += due.eq(0)
-        m.d.comb += self._scheduler.due.eq(due)
-        return trace, new, unit_changed
 
     def _update_lane(self, m: Module, lane: int, stages: _Stages, draw: Value) -> Value:
         """The lane's RAM and what rewrites it. Returns the word that a token has read."""
-        config, columns, end = (
-            self._config,
-            self._lanes.hypercolumns(lane),
-            _WORD + updater_latency(self._config),
-        )
         m.submodules[f"synapses_{lane}"] = ram = self._words.ram(lane)
         m.submodules[f"updater_{lane}"] = updater = Updater(self._words, lane)
+        columns, end = self._lanes.hypercolumns(lane), _WORD + updater_latency(self._config)
         word = register(m, ram.read_data, f"word_{lane}")
         unit = select([self._scheduler.pattern[h] for h in columns], self._scheduler.token.round)
         token, change = stages.tokens[end - 1], stages.changes[end - 1]
@@ -199,22 +163,25 @@ class LearningStore(wiring.Component):
             updater.unit.eq(delays(m, unit, _WORD, f"unit_{lane}")[-1]),
             updater.increment.eq(stages.increments[_WORD]),
             updater.written.eq(self._host.group),
-            updater.draw.eq(draw ^ table(salts(config)[columns], token.round)),
+            updater.draw.eq(draw ^ table(salts(self._config)[columns], token.round)),
         ]
         return word
 
     def _weigh_lane(
-        self, m: Module, lane: int, stages: _Stages, word: Value, source: Value, surprise: Value
-    ) -> Any:
-        """The lane's part of `rows`. Returns the bank that holds its copy of its units' traces."""
-        config, units = self._config, self._words.machine.units
-        bank = self._words.unit_bank(lane, to_fine(units, config.unit, config), fine_bits(config))
-        m.submodules[f"units_{lane}"] = bank
+        self, m: Module, lane: int, tokens: list[Any], word: Value, source: Value, surprise: Value
+    ) -> None:
+        """The lane's part of `rows`, from its word and its own copy of its units' traces."""
+        config, units = self._config, self._units
+        codes = to_fine(self._words.machine.units, config.unit, config)
+        m.submodules[f"units_{lane}"] = bank = self._words.unit_bank(lane, codes, fine_bits(config))
         m.submodules[f"weigher_{lane}"] = weigher = Weigher(self._words, lane)
         m.d.comb += [
-            bank.round.eq(stages.tokens[fetch_latency(config) - 4].round),
+            bank.write.eq(units.made.as_value().any() & ~units.made_token.head),
+            bank.token.eq(units.made_token),
+            bank.value.eq(to_fine(units.new, config.unit, config)),
+            bank.round.eq(tokens[fetch_latency(config) - 4].round),
             weigher.word.eq(word),
-            weigher.round.eq(stages.tokens[_WORD].round),
+            weigher.round.eq(tokens[_WORD].round),
             weigher.source.eq(source),
             weigher.increment.eq(self._registers.clock[CLOCK_FRACTION - config.fine :]),
             weigher.surprise.eq(surprise),
@@ -223,6 +190,6 @@ class LearningStore(wiring.Component):
             m.d.comb += [
                 weigher.targets[unit].eq(trace),
                 self.rows.weights[lane][unit].eq(weigher.weights[unit]),
+                # A round has at least two rows after its head, so the bank still shows that round.
                 self.rows.biases[lane][unit].eq(trace >> (config.fine - config.weight.fraction)),
             ]
-        return bank

@@ -19,7 +19,7 @@ def learn_interval(lanes: Lanes, depth: int) -> int:
 
 
 class Scheduler(wiring.Component):
-    """Starts the walks that change the traces: for `learn`, for `clear`, and unasked while a rescale is `due`.
+    """Starts the walks that change the traces: for `learn`, for `clear`, and when a rescale is `due`.
 
     Nothing here has a reset, so a walk that has `begun` always ends, and a reset never leaves half a pattern.
     A store may follow a store before the pipeline has drained, since it comes to each word as late in its

@@ -1,8 +1,9 @@
 """Summing the units' support, and finding each hypercolumn's winner."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from amaranth import Module, Mux, Shape, Signal
+from amaranth import Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -32,7 +33,6 @@ class Tally(wiring.Component):
         lows, highs = zip(*map(_span, (weight, bias, bonus)), strict=True)
         counts = (lanes.config.hypercolumns - 1, 1, 1)
         low, high = (sum(map(int.__mul__, counts, ends)) for ends in (lows, highs))
-        self._term = Shape.cast(range(min(lows), max(highs) + 1))
         self.support = Shape.cast(range(low, high + 1))
         super().__init__(
             {
@@ -54,34 +54,25 @@ class Tally(wiring.Component):
         adding = register(m, rows.valid, "adding")
         starting = register(m, rows.token.head, "starting")
         m.d.comb += [self.done.eq(ended[-1]), self.round.eq(rounds[-1])]
+        bonuses = [register(m, bonus, f"bonus_{unit}") for unit, bonus in enumerate(self.bonuses)]
         for lane in range(self._lanes.count):
-            supports = []
-            for unit, term in enumerate(self._terms(m, lane)):
-                supports.append(
-                    support := Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
-                )
+            supports = self.supports[lane][: self._lanes.width(lane)]
+            for unit, term in enumerate(self._terms(m, lane, bonuses)):
+                support = Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
                 with m.If(adding):
-                    m.d.sync += support.eq(Mux(starting, term, support + term))
-                m.d.comb += self.supports[lane][unit].eq(support)
+                    m.d.sync += support.eq(Mux(starting, 0, support) + term)
+                m.d.comb += supports[unit].eq(support)
             self._find_winner(m, lane, supports, rounds[2:])
         return m
 
-    def _terms(self, m: Module, lane: int) -> list[Signal]:
+    def _terms(self, m: Module, lane: int, bonuses: list[Signal]) -> Iterator[Value]:
+        """What each unit adds, a clock after the token."""
         rows, token = self.rows, self.rows.token
         is_own = (token.source_lane == lane) & (token.source_round == token.round)
-        return [
-            register(
-                m,
-                Mux(
-                    token.head,
-                    rows.biases[lane][unit],
-                    Mux(token.known, Mux(is_own, self.bonuses[unit], rows.weights[lane][unit]), 0),
-                ),
-                f"term_{lane}_{unit}",
-                self._term,
-            )
-            for unit in range(self._lanes.width(lane))
-        ]
+        is_own = register(m, is_own & token.known & ~token.head, f"is_own_{lane}")
+        for unit in range(self._lanes.width(lane)):
+            term = Mux(token.head, rows.biases[lane][unit], Mux(token.known, rows.weights[lane][unit], 0))
+            yield Mux(is_own, bonuses[unit], register(m, term, f"term_{lane}_{unit}"))
 
     def _find_winner(self, m: Module, lane: int, supports: list[Signal], rounds: list[Signal]) -> None:
         def overtakes(level: int, first: int, later: Any, earlier: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -33,7 +33,7 @@ def dropped(trace: Value, format: Format, config: BcpnnConfig) -> Value:
     octaves = trace[format.fraction :]
     lower = table((max(octave - config.drop, 0) for octave in range(1 << len(octaves))), octaves)
     is_kept = table((octave >= config.drop for octave in range(1 << len(octaves))), octaves)
-    return (Cat(Mux(is_kept, trace[: format.fraction], 0), lower) | (trace & 0))[: len(trace)]
+    return Cat((trace & is_kept.replicate(len(trace)))[: format.fraction], lower, Const(0, 1))[: len(trace)]
 
 
 class TraceAdder(wiring.Component):
@@ -100,12 +100,12 @@ class Updater(wiring.Component):
         return self._words.unpack(word, self._lane)
 
     def _rewritten(self) -> Value:
-        """The word after any change but learning."""
+        """The word after any change but learning. It is zero for a clear, and lies still during a recall."""
         config, change = self._config, self.change
         traces, targets, lost = self._unpack(self.word)
         traces, lost = ([dropped(trace, config.trace, config) for trace in part] for part in (traces, lost))
-        kept = Mux(change.drop, Cat(traces, targets, lost), self.word)
-        return Mux(change.clear, 0, Mux(change.write, self.written, kept))
+        choices = self.word, Cat(traces, targets, lost), self.written
+        return merged(choices, (change.learn, change.drop, change.write))
 
     def _dense(self, m: Module, adder: TraceAdder, word: Value) -> tuple[Value, Value]:
         """Feed the adder. Returns the word, and which of its traces take the sum, in step with that."""
@@ -119,7 +119,7 @@ class Updater(wiring.Component):
         )
 
     def _sparse(self, m: Module, adder: TraceAdder, word: Value) -> tuple[Value, Value]:
-        """A hit adds the increment to its slot. A miss takes the weakest slot, whose count the group loses."""
+        """A hit adds the increment to its slot. A miss takes the weakest, whose count the group loses."""
         clocks, traces, targets = _search_clocks(self._config), *self._unpack(self.word)[:2]
         matches = Cat(
             (target == self.unit) & trace.any() for trace, target in zip(traces, targets, strict=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Value
+from amaranth import Const, Module, Mux, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -32,8 +32,8 @@ def rounding_offset(config: BcpnnConfig) -> int:
 class Weigher(wiring.Component):
     """One lane's `weights`, `weigher_latency` clocks after its `word`, `round` and `source` trace.
 
-    `targets` are the lane's unit traces, 2 clocks before the end less one, and `surprise` is total - source +
-    `rounding_offset`, a clock after them. All but `word` have `config.fine` fraction bits.
+    `targets`, the lane's unit traces, are read 3 clocks before the end, and `surprise`, which is
+    total - source + `rounding_offset`, 2 clocks before. All but `word` have `config.fine` fraction bits.
     """
 
     def __init__(self, words: Words, lane: int) -> None:
@@ -62,21 +62,17 @@ class Weigher(wiring.Component):
         least: Any = Const(round_shift(config.floor_code, shift, format.rounding_mode, 0))
         if config.sparse and config.default_weight == "lost":
             least = register(m, rounded(self._default(m, lost[0]), shift, format), "least")
-        absent = 0 if config.sparse and config.default_weight == "zero" else least
+        lowest = limited(least, format)
+        absent = 0 if config.sparse and config.default_weight == "zero" else lowest
 
         for unit, trace in enumerate(traces):
             is_held = delays(m, trace.any(), 2, f"is_held_{unit}")[-1]
             share = register(m, to_fine(trace, config.trace, config) - self.targets[unit], f"share_{unit}")
             fine = share + self.surprise
             weight = fine.shift_right(shift) if format.rounding == "half_up" else rounded(fine, shift, format)
-            weight = register(
-                m,
-                weight,
-                f"raw_{unit}",
-                range(-2 << fine_bits(config) >> shift, 4 << fine_bits(config) >> shift),
-            )
-            weight = Mux(is_held, Mux(weight > least, weight, least), absent)
-            m.d.comb += self.weights[unit].eq(register(m, limited(weight, format), f"weight_{unit}"))
+            weight = register(m, weight, f"raw_{unit}", signed(fine_bits(config) + 3 - shift))
+            weight = Mux(is_held, Mux(weight > least, limited(weight, format), lowest), absent)
+            m.d.comb += self.weights[unit].eq(register(m, weight, f"weight_{unit}", shape_of(format)))
         return m
 
     def _default(self, m: Module, lost: Value) -> Value:

@@ -181,7 +181,9 @@ class BcpnnConfig(SweepConfig):
         units, others = max(self.size / self.hypercolumns, 2), self.hypercolumns - 1
         rivals = max(self.hypercolumns / 5, 1) * (units - 1)
         fill = (0.1 / rivals) ** (1 / others)
-        return max(-(units**2) * math.log1p(-fill) * min(self.group_size / units, 1) ** 0.6, 1)
+        dense = -(units**2) * math.log1p(-fill)
+        # Fitted to measured capacities: a group can take a little more than one pattern for each slot.
+        return max(min(dense, 0.55 * math.log(others + 1) * units * (self.slots or math.inf)), 1)
 
     # The rest is for fixed point.
 

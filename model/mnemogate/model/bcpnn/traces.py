@@ -151,7 +151,7 @@ def _learn_sparse_rows(
 def _count_units(
     units: Array, registers: Array, events: Array, offsets: Array, batch: Any, rule: Any, pair_fraction: int
 ) -> int:
-    """All but the pairs, whose increments and draws it notes. Returns how many patterns fit under the ceiling."""
+    """All but the pairs, whose increments and draws it notes. Returns the patterns up to the ceiling."""
     (patterns, increments, draws), (table, fields, clock_step, clock_mask, ceiling) = batch, rule
     adder = _Adder(*fields)
     for n in range(len(increments)):

@@ -1,0 +1,182 @@
+"""The BCPNN cores against their models."""
+
+import numpy as np
+import pytest
+from amaranth.hdl import Fragment
+from amaranth.hdl._mem import MemoryInstance
+
+from mnemogate.hw.bcpnn.design import BcpnnDesign
+from mnemogate.hw.bcpnn.engine import RECALL_OVERHEAD
+from mnemogate.hw.design import design_for
+from mnemogate.hw.protocol import Verb
+from mnemogate.hw.shell import SHELL_LATENCY
+from mnemogate.hw.vectors import Script
+from mnemogate.model import Bcpnn, InputError
+from mnemogate.model.bcpnn.traces import CLOCK, NOISE, PATTERNS, RESCALES, TOTAL
+from mnemogate.sim import count_cycles, simulate, verify
+from mnemogate.sim.driver import FULL_RATE
+from tests.model.bcpnn.protocol import damaged, random_patterns
+
+ROUNDINGS = ["truncate", "half_up", "half_even", "stochastic"]
+
+
+def trained(units, count=8, **parameters):
+    return Bcpnn(units=units, **parameters).store(random_patterns(count, units))
+
+
+def random_design(rng):
+    """Draws until one is accepted; every other must be refused with a reason."""
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    def modes():
+        return f"{pick(*ROUNDINGS, '', '')} {pick('wrap', '', '')}"
+
+    while True:
+        units = [pick(1, 2, 3, 4, 5, 6) for _ in range(pick(2, 3, 4, 5))]
+        try:
+            memory = trained(
+                units,
+                slots=pick(None, None, 1, 2, 3, 5),
+                forgetting=pick(0, 0, 1e-6, 0.05, 0.5),
+                bits=pick(1, 2, 4, 5, 8, 8, 11, 16, 31, 32, 33),
+                formats={
+                    "trace": f"{pick('', '', 'UQ3.0', 'UQ3.3', 'UQ5.0')} {modes()}",
+                    "unit": f"{pick('', '', '', '8', '27', '32')} {modes()}",
+                    "weight": f"{pick('', '', 'Q2.2', 'Q8.0', 'Q2.14')} {modes()}",
+                },
+                soft=pick(False, False, False, True),
+                step=pick(1, 0.5, 0.125),
+                weight_floor=pick("auto", None, -1.0, 0.0),
+                default_weight=pick("lost", "lost", "floor", "zero"),
+                eviction=pick(True, True, False),
+                max_sweeps=4,
+            )
+            return design_for(memory, lanes=pick(1, 2, 3, 5), frozen=pick(False, False, False, True))
+        except InputError as error:
+            assert "must be" in str(error) or "cannot" in str(error)
+
+
+def built_rams(fragment):
+    if isinstance(fragment, MemoryInstance):
+        yield (
+            fragment._data.depth,
+            fragment._data.shape if isinstance(fragment._data.shape, int) else fragment._data.shape.width,
+        )
+    for child, *_ in fragment.subfragments:
+        yield from built_rams(child)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 150))]
+)
+def test_any_configuration_is_refused_or_matches(seed):
+    design = random_design(np.random.default_rng(seed))
+    verify(design, simulator="icarus", requests=150, seed=seed).check()
+    listed = [(ram.depth, ram.width) for ram in design.rams() for _ in range(ram.copies)]
+    assert sorted(built_rams(Fragment.get(design.engine(), None))) == sorted(listed)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"slots": 3, "forgetting": 0.05}, {"soft": True, "lanes": 2}],
+    ids=["sparse", "soft"],
+)
+def test_a_long_mix_matches(options):
+    parameters = {name: value for name, value in options.items() if name != "lanes"}
+    design = design_for(trained([6, 4, 5, 6, 3], **parameters), lanes=options.get("lanes", 3))
+    verify(design, simulator="native", requests=20_000).check()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "options", "lanes", "frozen", "requests"),
+    [
+        (10, {}, 10, False, 1_000_000),
+        (10, {}, 1, False, 100_000),
+        (10, {"slots": 5, "forgetting": 1 / 30}, 4, False, 1_000_000),
+        (10, {"slots": 5}, 4, True, 1_000_000),
+        (10, {"soft": True}, 2, False, 50_000),
+        (30, {"slots": 6}, 6, False, 5_000),
+    ],
+)
+def test_full_sized_cores_match(size, options, lanes, frozen, requests):
+    design = design_for(trained([size] * size, 40, **options), lanes=lanes, frozen=frozen)
+    verify(design, simulator="native", requests=requests).check()
+
+
+def test_registers_at_their_limits():
+    """Counters saturate, the clock wraps, the noise may be stuck at zero, and a full total forces rescales."""
+    units = [3, 3, 2]
+    script = Script(design_for(trained(units, forgetting=0.5, slots=2), lanes=2))
+    first_register, top = script.machine.state_words - 5, (1 << 32) - 1
+
+    def set_then_learn(register, code):
+        script.send(Verb.WRITE, [first_register + register], [[0, 0]], [[0, 0]], [0], [code])
+        script.send(Verb.LEARN, random_patterns(4, units, register)).send(Verb.RECALL, [[0, -1, 1]], [0])
+        script.read_state()
+
+    for register, code in [
+        (PATTERNS, top - 1),
+        (RESCALES, top - 1),
+        (TOTAL, top),
+        (CLOCK, top),
+        (CLOCK, 0),
+        (NOISE, 0),
+    ]:
+        set_then_learn(register, code)
+    assert script.machine.status()["patterns"] == script.machine.status()["rescales"] == top
+    script.send(Verb.CLEAR).send(Verb.RECALL, [[-1, -1, -1], [2, 2, 1]], [0, 0]).read_state()
+    verify(script.design, simulator="icarus", vectors=script.vectors(), pace=FULL_RATE).check()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "options"),
+    [({}, {"lanes": 4}), ({"slots": 2}, {"lanes": 1}), ({"soft": True}, {"lanes": 2, "frozen": True})],
+)
+def test_the_stated_timing_is_true(parameters, options):
+    design = design_for(Bcpnn(4, 3, max_sweeps=1, **parameters), **options)
+
+    def cycles(verb, count):
+        fields = design.workload(verb, count, np.random.default_rng(0))
+        vectors = Script(design).send(verb, *fields).vectors()
+        return verify(design, simulator="amaranth", vectors=vectors, pace=FULL_RATE).check().cycles
+
+    one_sweep = RECALL_OVERHEAD + design.cycles_per_sweep
+    assert (cycles(Verb.RECALL, 1), cycles(Verb.RECALL, 2)) == (
+        one_sweep + SHELL_LATENCY,
+        2 * one_sweep + SHELL_LATENCY,
+    )
+    if learn := design.timing().get(Verb.LEARN):
+        assert cycles(Verb.LEARN, 1) == learn.latency + SHELL_LATENCY
+        assert cycles(Verb.LEARN, 4) - cycles(Verb.LEARN, 3) == learn.interval
+
+
+def test_the_default_core_answers_the_models_calls_within_its_cycle_budget():
+    units, patterns = [10] * 10, random_patterns(40, [10] * 10)
+    cues, memory = damaged(patterns, units), Bcpnn(10, 10).started()
+    with simulate(memory) as chip:
+        recalled = chip.store(patterns).recall_details(cues)
+        weights = chip.weights_
+    np.testing.assert_equal(recalled, memory.store(patterns).recall_details(cues))
+    np.testing.assert_array_equal(weights, memory.weights_)
+    cycles = count_cycles(design_for(memory))
+    assert cycles[Verb.LEARN] <= 20 and cycles[Verb.RECALL] <= 100
+
+
+def test_ram_follows_the_synapses_kept_and_shrinks_when_frozen():
+    memory = trained([30] * 30)
+    dense, sparse = (design_for(trained([30] * 30, slots=slots)).ram_bits for slots in (None, 6))
+    assert dense == pytest.approx(900 * 900 * 8, rel=0.01)
+    assert sparse == pytest.approx(900 * 30 * (6 * 13 + 8), rel=0.02)
+    assert design_for(memory.quantize(formats={"weight": 3}), frozen=True).ram_bits < 0.38 * dense
+
+
+@pytest.mark.parametrize(
+    ("memory", "lanes", "message"),
+    [(Bcpnn(4, 4), 5, "lanes"), (Bcpnn(2, 300), 1, "units"), (Bcpnn(100, 100, slots=1), 50, "over 2,048")],
+)
+def test_cores_that_cannot_be_built_are_refused(memory, lanes, message):
+    with pytest.raises(InputError, match=message):
+        BcpnnDesign(memory.started().machine_, lanes=lanes)
