@@ -99,9 +99,11 @@ def test_outputs_have_room_for_any_key_and_clamped_keys_are_reported():
         memory.predict(np.full((1, 8), 100.0))
 
 
-def test_overflowing_weights_are_reported():
+def test_overflowing_and_vanishing_steps_are_reported():
     with pytest.warns(SaturationWarning, match="overflowed"):
         LinearAssociator(2, 1, bits=6).partial_fit(np.ones((40, 2)), np.ones(40))
+    with pytest.warns(SaturationWarning, match="too small"):
+        LinearAssociator(2, 1).store([0.01, 0.01], [0.01])
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9)])

@@ -120,19 +120,10 @@ class LinearAssociator(Regressor):
             return self._adopt(*self._empty_then(X, y))
         examples, encoding = self._more_examples(X, self._inputs(X) if y is None else y), self.encoding_
         keys, targets = encoding.inputs.apply(examples.inputs), encoding.targets.apply(examples.targets)
+        self._check_targets(targets)
         if encoding.rule != "hebb":
             return self._adopt(*self._solved(encoding, keys, targets))
-        config = self.machine_.config
-        if not config.learns:
-            raise InputError("quantize made these weights too coarse for Hebb's rule to add to them")
-        (saturated,) = self.machine_.learn(
-            self._encode(keys), encode_checked(targets, config.target, "targets")
-        )
-        if saturated.any():
-            message = (
-                f"{np.count_nonzero(saturated)} pairs overflowed weights of {config.weight}; use more bits"
-            )
-            warnings.warn(message, SaturationWarning, stacklevel=2)
+        self._learn(keys, targets)
         return self
 
     def store(self, keys: Any, targets: Any = None) -> Self:
@@ -165,7 +156,9 @@ class LinearAssociator(Regressor):
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
         """The weights fill their format, with no room left to learn in."""
-        twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
+        twin = type(self)(
+            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
+        )
         weights = self.local_machine().weight_values
         return twin._adopt(self.encoding_, twin._machine(self.encoding_, weights, room_to_learn=False))
 
@@ -181,14 +174,32 @@ class LinearAssociator(Regressor):
     def _fit(self, examples: Examples) -> Self:
         examples.check_sizes(self.inputs, self.outputs)
         check_sizes(examples.inputs.shape[1], examples.targets.shape[1])
-        if self.activation == "sign":
-            check_ternary(examples.targets, 'targets for activation="sign"', allow_zero=False)
+        self._check_targets(examples.targets)
         inputs, outputs = self._scalings(examples)
         keys, targets = inputs.apply(examples.inputs), outputs.apply(examples.targets)
         rule = "pseudoinverse" if check_choice("rule", self.rule, RULES) == "auto" else self.rule
         ternary = self.activation == "sign" and _is_ternary(keys)
         encoding = AssociatorEncoding(inputs, outputs, examples.single_output, {}, rule, ternary, b"")
         return self._adopt(*self._solved(encoding, keys, targets))
+
+    def _check_targets(self, targets: Array) -> None:
+        if self.activation == "sign":
+            check_ternary(targets, 'targets for activation="sign"', allow_zero=False)
+
+    def _learn(self, keys: Array, targets: Array) -> None:
+        """Hebb's rule, on the machine."""
+        config = self.machine_.config
+        if not config.learns:
+            raise InputError("quantize made these weights too coarse for Hebb's rule to add to them")
+        if config.weight and 0 < np.abs(keys).max() * np.abs(targets).max() < config.weight.step / 2:
+            message = f"these pairs are too small to change any weight of {config.weight}; use more bits"
+            warnings.warn(message, SaturationWarning, stacklevel=3)
+        (saturated,) = self.machine_.learn(
+            self._encode(keys), encode_checked(targets, config.target, "targets")
+        )
+        if saturated.any():
+            message = f"{np.count_nonzero(saturated)} pairs overflowed weights of {config.weight}"
+            warnings.warn(f"{message}; use more bits", SaturationWarning, stacklevel=3)
 
     def _scalings(self, examples: Examples) -> tuple[Scaling, Scaling]:
         standardize = check_choice("standardize", self.standardize, ("auto", True, False))

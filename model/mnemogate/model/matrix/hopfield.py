@@ -80,7 +80,9 @@ class Hopfield(Attractor):
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
         """Hebbian weights that fit as they are can go on learning. Others are scaled, and only recall."""
-        twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
+        twin = type(self)(
+            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
+        )
         config, weights, weight = self._config, self.weights_, twin._weight_format()
         assert weight is not None
         largest = max(np.abs(weights).max(), config.limit or 0)

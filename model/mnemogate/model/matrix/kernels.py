@@ -98,9 +98,9 @@ def settle(
             for i in range(len(state)):
                 potential, old = potentials[i], state[i]
                 if sign:
-                    if potential * old > noise and abs(old) == one:
+                    new = one * (int(potential > noise) - int(potential < -noise))
+                    if (new == old) | (new == 0):
                         continue
-                    new = one if potential > noise else -one if potential < -noise else old
                 else:
                     narrow = potential if in_float else round_shift(np.int64(potential), shift, rounding, 0)
                     new = min(max(narrow, -one), one)

@@ -57,7 +57,9 @@ class SaturatedHopfield(Attractor):
         return self.local_machine().weight_values[:, -1]
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        twin = type(self)(**self.get_params() | {"bits": bits or self.default_bits, "formats": formats})
+        twin = type(self)(
+            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
+        )
         machine = twin._machine(self.local_machine().weight_values)
         machine.configure(**self.machine_.settings)
         return twin._adopt(self.encoding_, machine)

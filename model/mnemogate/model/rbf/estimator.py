@@ -130,7 +130,9 @@ class Rbf(Regressor):
         return np.array(self.encoding_.growth)
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        twin = type(self)(**self.get_params() | {"bits": bits or "auto", "formats": formats})
+        twin = type(self)(
+            **self.get_params() | {"bits": "auto" if bits is None else bits, "formats": formats}
+        )
         return twin._adopt(*twin._in_arithmetic(self.encoding_, self.local_machine()))
 
     def float_parameters(self) -> dict[str, Any]:

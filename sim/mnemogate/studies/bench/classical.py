@@ -81,8 +81,9 @@ def _hopfield(neurons: int, rng: np.random.Generator) -> Iterator[Measurement]:
         job = f"Hopfield recall, {neurons:,} neurons{variant}"
         baseline = {"baseline": _PEER if recalls else "", "rates": (recalls, recalls), "targets": targets}
         yield from _both_ways(job, "recalls/s", network.recall, network.recall, cues, **baseline)
-    ours = rate(lambda: Hopfield().fit(patterns), len(patterns))
-    job = f"Hopfield store, {neurons:,} neurons"
+    empty = Hopfield(neurons)
+    ours = rate(lambda: empty.clear().store(patterns), len(patterns))
+    job = f"Hopfield clear and store, {neurons:,} neurons"
     yield Measurement(job, "batch call", ours, "patterns/s", "hopfieldnetwork" if stores else "", stores)
 
 
