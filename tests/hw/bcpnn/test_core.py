@@ -107,7 +107,7 @@ def test_full_sized_cores_match(size, options, lanes, frozen, requests):
 
 
 def test_registers_at_their_limits():
-    """Counters saturate, the clock wraps, the noise may be stuck at zero, and a full total forces rescales."""
+    """Counters saturate, the clock wraps, the noise sticks at zero, and a full total forces rescales."""
     units = [3, 3, 2]
     script = Script(design_for(trained(units, forgetting=0.5, slots=2), lanes=2))
     first_register, top = script.machine.state_words - 5, (1 << 32) - 1

@@ -38,6 +38,20 @@ def test_sweeps_follow_their_definition(options, clamp):
     assert actual.settled.any() and not actual.settled.all()
 
 
+@pytest.mark.parametrize("bits", [8, None])
+@pytest.mark.parametrize("slots", [None, 20])
+def test_recalls_between_stores_need_only_a_few_rows(slots, bits, monkeypatch):
+    units = [60, 70, 80, 60] * 4
+    patterns = random_patterns(6000, units)
+    memory = Bcpnn(units=units, slots=slots, bits=bits, max_sweeps=5).store(patterns)
+    for seed in range(4):
+        cues = random_patterns(3, np.add(units, 1), seed) - 1 if seed else damaged(patterns[:3], units)
+        expected = memory.with_machine(memory.store(patterns[seed]).machine_.copy())
+        expected.machine_.weights()
+        monkeypatch.setattr(memory.machine_, "_derive_weights", None)
+        np.testing.assert_equal(memory.recall_details(cues), expected.recall_details(cues))
+
+
 def test_two_alternating_states_stop_the_recall():
     memory = Bcpnn(2, 2, evidence=0, inertia=0).store([[0, 0], [1, 1]])
     assert memory.trajectory([0, 1]).patterns.tolist() == [[1, 0], [0, 1]]

@@ -6,7 +6,8 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from mnemogate.model.bcpnn.config import CLOCK_FRACTION, BcpnnConfig
-from mnemogate.model.bcpnn.traces import salts, to_fine
+from mnemogate.model.bcpnn.traces import salts
+from mnemogate.model.bcpnn.weighing import to_fine
 
 from ..protocol import Protocol, Verb
 from .host import HostPort

@@ -13,7 +13,7 @@ from .logic import delays, register
 from .updater import ADDER_LATENCY, CHANGE, TraceAdder, dropped
 from .words import Words
 
-#: Clocks after a token, when its `trace` is known, when its `draw` is read, and when its `new` trace is known.
+#: Clocks after a token when its `trace` is known, its `draw` is read, and its `new` trace is known.
 TRACE_READ, DRAW_READ, TRACE_MADE = 3, 3 + ADDER_LATENCY, 5 + ADDER_LATENCY
 
 

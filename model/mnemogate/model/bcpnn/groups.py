@@ -15,23 +15,23 @@ from ..numbers import Format
 from .config import BcpnnConfig
 from .slots import list_excess
 from .sweeps import SweepMachine
-from .weights import Weights
+from .weights import Weights, without_own
 
 
 def plane_words(config: BcpnnConfig) -> int:
     return config.size + config.widest
 
 
-def as_weights(config: BcpnnConfig, biases: Array, codes: Array, targets: Array, defaults: Array) -> Weights:
-    """Weight codes in groups, as recall reads them. Dense `codes` get zeros inside each hypercolumn."""
+def as_weights(
+    config: BcpnnConfig, owners: Array, biases: Array, groups: tuple[Array, Array, Array]
+) -> Weights:
+    """Rows of weight codes, targets and defaults, as recall reads them. Changes the codes and defaults."""
+    codes, targets, defaults = groups
     if not config.sparse:
-        for first, end in zip(config.offsets.tolist(), config.offsets[1:].tolist(), strict=False):
-            codes[first:end, first:end] = 0
-        return Weights.dense(biases, codes)
-    units, excess = list_excess(codes, targets, defaults, config.offsets)
-    defaults = defaults.copy()
-    defaults[np.arange(config.size), config.owners] = 0
-    starts = np.arange(config.size + 1) * config.columns
+        return Weights.dense(biases, without_own(codes, owners, config.offsets))
+    units, excess = list_excess(codes, targets, defaults, owners, config.offsets)
+    defaults[np.arange(len(owners)), owners] = 0
+    starts = np.arange(len(owners) + 1) * config.columns
     return Weights.sparse(biases, defaults, starts, units.ravel(), excess.ravel())
 
 

@@ -12,6 +12,7 @@ from ..numbers import Format
 from . import reference
 from .config import CLOCK_FRACTION, OCTAVE, BcpnnConfig
 from .groups import GroupMachine, as_weights
+from .sweeps import ALL, TraceMachine
 from .traces import (
     CLOCK,
     CLOCK_START,
@@ -23,10 +24,8 @@ from .traces import (
     TOTAL,
     learn_patterns,
     learning_rule,
-    to_fine,
-    weigh,
-    weighing_rule,
 )
+from .weighing import to_fine, weigh, weighing_rule
 from .weights import Weights
 
 _REGISTER_HIGH = (1 << REGISTER_BITS) - 1
@@ -41,7 +40,8 @@ class FrozenBcpnnMachine(GroupMachine):
         super().__init__(config, config.weight, config.bias, [])
 
     def _derive_weights(self) -> Weights:
-        return as_weights(self.config, self.units, self.values.copy(), self.targets, self.spares)
+        groups = self.values.copy(), self.targets, self.spares.copy()
+        return as_weights(self.config, self.config.owners, self.units, groups)
 
     def log_priors(self) -> Array:
         biases = super().log_priors()
@@ -51,7 +51,7 @@ class FrozenBcpnnMachine(GroupMachine):
         return self.copy()
 
 
-class BcpnnMachine(GroupMachine):
+class BcpnnMachine(GroupMachine, TraceMachine):
     """Learns and recalls. Its values are pair traces, and its spares the traces that groups have lost."""
 
     def __init__(self, config: BcpnnConfig) -> None:
@@ -94,20 +94,21 @@ class BcpnnMachine(GroupMachine):
         registers[CLOCK] = max(clock, CLOCK_START)
         registers[RESCALES] = min(registers[RESCALES] + 1, _REGISTER_HIGH)
 
-    def _weigh(self) -> tuple[Array, Array, Array, int]:
-        """Biases, the slots' weights, the groups' defaults, and how many weights overflowed."""
-        config = self.config
-        weights, defaults = np.empty(self.values.shape, np.int16), np.empty(self.spares.shape, np.int16)
+    def _weigh(self, sources: Any = ALL) -> tuple[Array, tuple[Array, Array, Array], int]:
+        """All biases; these rows' weights, targets and defaults; and how many of the weights overflowed."""
+        config, slotted = self.config, sources if self.config.sparse else ALL
+        store = traces, targets, lost = self.values[sources], self.targets[slotted], self.spares[slotted]
+        weights, defaults = np.empty(traces.shape, np.int16), np.empty(lost.shape, np.int16)
         units = to_fine(self.units, config.unit, config)
         total = to_fine(int(self.registers[TOTAL]), config.unit, config)
         increment = int(self.registers[CLOCK]) >> (CLOCK_FRACTION - config.fine)
-        store = self.values, self.targets, self.spares
-        overflows = weigh(store, units, total, increment, self._weighing_rule, weights, defaults)
-        return units >> (config.fine - config.weight.fraction), weights, defaults, overflows
+        fine_traces = units[sources], units, total, increment
+        overflows = weigh(store, fine_traces, self._weighing_rule, weights, defaults)
+        return units >> (config.fine - config.weight.fraction), (weights, targets, defaults), overflows
 
-    def _derive_weights(self) -> Weights:
-        biases, weights, defaults, _ = self._weigh()
-        return as_weights(self.config, biases, weights, self.targets, defaults)
+    def _weights_from(self, sources: Any) -> Weights:
+        biases, groups, _ = self._weigh(sources)
+        return as_weights(self.config, self.config.owners[sources], biases, groups)
 
     def log_priors(self) -> Array:
         return self.config.unit.decode(self.units - self.registers[TOTAL]) * OCTAVE
@@ -115,8 +116,8 @@ class BcpnnMachine(GroupMachine):
     def frozen(self) -> FrozenBcpnnMachine:
         """A recall-only machine that gives the same answers."""
         frozen = FrozenBcpnnMachine(self.config)
-        units, values, spares, _ = self._weigh()
-        changes = {"values": values, "targets": self.targets.copy(), "spares": spares, "units": units}
+        units, (values, targets, spares), _ = self._weigh()
+        changes = {"values": values, "targets": targets.copy(), "spares": spares, "units": units}
         frozen.restore(frozen.state() | changes)
         frozen.configure(**self.settings)
         return frozen
@@ -126,7 +127,8 @@ class BcpnnMachine(GroupMachine):
         return self.settings | counters | dict(zip(EVENTS, self.events.tolist(), strict=True))
 
     def profile(self) -> dict[str, Usage]:
-        config, (_, weights, _, overflows), events = self.config, self._weigh(), self.events.tolist()
+        config, events = self.config, self.events.tolist()
+        _, (weights, _, _), overflows = self._weigh()
         units = np.append(self.units, self.registers[TOTAL])
         return {
             "trace": Usage(*_span(self.values, config.trace), *events[0:2]),

@@ -14,8 +14,8 @@ from ..jit import inline, kernel
 from ..machine import Array, Arrays
 from .config import CHURN, BcpnnConfig
 from .slots import weakest_slot
-from .sweeps import SweepMachine
-from .weights import Weights
+from .sweeps import TraceMachine
+from .weights import Weights, without_own
 
 LAMBDA = 0.001  #: the thesis's background activity
 TOTAL, INCREMENT, PATTERNS, EVICTIONS = range(4)
@@ -78,7 +78,7 @@ def probabilities(config: BcpnnConfig, counts: Array, total: float, patterns: fl
     return (1 - start) * ((1 - background) * frequency + background) + start / config.size**order
 
 
-class FloatBcpnnMachine(SweepMachine):
+class FloatBcpnnMachine(TraceMachine):
     """`pairs` has a row for each unit: all N counts, or its slots, whose units are in `targets`."""
 
     config_type = BcpnnConfig
@@ -110,42 +110,40 @@ class FloatBcpnnMachine(SweepMachine):
                 traces *= _RESCALE
         return ()
 
-    def _derive_weights(self) -> Weights:
+    def _weights_from(self, sources: Any) -> Weights:
         config = self.config
         history = self.scalars[TOTAL], self.scalars[PATTERNS]
         floor = -np.inf if config.weight_floor is None else config.weight_floor
         with np.errstate(divide="ignore"):
             biases = np.log(probabilities(config, self.units, *history, order=1))
-            weights = np.log(probabilities(config, self.pairs, *history, order=2))
-            weights -= biases[:, None]
+            weights = np.log(probabilities(config, self.pairs[sources], *history, order=2))
+            weights -= biases[sources, None]
             if config.sparse:
-                return self._sparse_weights(weights, biases, floor)
+                return self._sparse_weights(sources, weights, biases, floor)
         weights -= biases
         np.maximum(weights, floor, out=weights)
-        weights[config.owners[:, None] == config.owners] = 0
-        return Weights.dense(biases, weights)
+        return Weights.dense(biases, without_own(weights, config.owners[sources], config.offsets))
 
-    def _sparse_weights(self, conditionals: Array, biases: Array, floor: float) -> Weights:
-        config = self.config
-        targets = self.targets + np.repeat(config.offsets[:-1], config.slots).astype(np.int32)
-        defaults = self._default_weights(max(floor, 2 * np.log(LAMBDA)) if np.isinf(floor) else floor)
+    def _sparse_weights(self, sources: Any, conditionals: Array, biases: Array, floor: float) -> Weights:
+        config, owners = self.config, self.config.owners[sources]
+        targets = self.targets[sources] + np.repeat(config.offsets[:-1], config.slots).astype(np.int32)
+        defaults = self._default_weights(sources, 2 * np.log(LAMBDA) if np.isinf(floor) else floor)
         bases = np.repeat(defaults, config.slots, axis=1)
-        weights = np.maximum(
-            conditionals - biases[targets], floor if config.default_weight == "zero" else bases
+        least = floor if config.default_weight == "zero" else bases
+        excess = np.where(
+            self.pairs[sources] > 0, np.maximum(conditionals - biases[targets], least) - bases, 0
         )
-        inside = config.owners[:, None] == np.arange(config.hypercolumns)
-        excess = np.where((self.pairs > 0) & ~np.repeat(inside, config.slots, axis=1), weights - bases, 0)
-        defaults[inside] = 0
-        starts = np.arange(config.size + 1) * config.columns
+        without_own(excess, owners, config.group_starts)
+        defaults[np.arange(len(owners)), owners] = 0
+        starts = np.arange(len(owners) + 1) * config.columns
         return Weights.sparse(biases, defaults, starts, targets.ravel(), excess.ravel())
 
-    def _default_weights(self, floor: float) -> Array:
+    def _default_weights(self, sources: Any, floor: float) -> Array:
         """The weight of an absent synapse, for each group."""
-        config = self.config
+        config, lost_each = self.config, self.lost[sources] / self.config.absent_units
         if config.default_weight != "lost":
-            return np.full(self.lost.shape, floor if config.default_weight == "floor" else 0.0)
-        lost_each = self.lost / config.absent_units
-        expected = lost_each * config.units / np.maximum(self.units, _UNSEEN)[:, None]
+            return np.full(lost_each.shape, floor if config.default_weight == "floor" else 0.0)
+        expected = lost_each * config.units / np.maximum(self.units[sources], _UNSEEN)[:, None]
         churned = np.minimum(lost_each / (CHURN * self.scalars[INCREMENT]), 1)
         return np.maximum(np.log(np.maximum(expected, churned)), floor)
 

@@ -19,6 +19,8 @@ from .winners import settle
 SWEEP_BITS = 8
 MAX_SWEEPS = (1 << SWEEP_BITS) - 1
 MAX_BONUS = 40.0  #: in nats
+ALL = slice(None)
+_FEW_SYNAPSES = 1 << 18  # all their weights take about as long as the NumPy calls for a few rows
 
 
 class SweepMachine(Machine):
@@ -73,7 +75,7 @@ class SweepMachine(Machine):
     def recall(self, *fields: Any) -> Arrays:
         """From cues (-1 is unknown) and clamp flags to patterns, sweeps and settled flags."""
         cues, clamps = fields
-        return self._run(cues, clamps, self._settings["max_sweeps"], 0)[:3]
+        return self._run(self._kernel(), cues, clamps, self._settings["max_sweeps"], 0)[:3]
 
     def potentials(self, cues: Array, clamps: Array, sweeps: int) -> tuple[Array, Array]:
         """The patterns after at most `sweeps` sweeps, and the units' potentials in nats.
@@ -81,13 +83,18 @@ class SweepMachine(Machine):
         Each hypercolumn's potentials share an arbitrary offset.
         """
         config = self.config
-        patterns, _, _, supports = self._run(cues, clamps, sweeps, config.size)
+        patterns, _, _, supports = self._run(self._kernel(), cues, clamps, sweeps, config.size)
         if config.step is None:
             return patterns, supports * config.nats_per_code
         return patterns, supports * config.step * (1 if config.weight is None else OCTAVE / (1 << FRACTION))
 
-    def _run(self, cues: Array, clamps: Array, max_sweeps: int, kept_units: int) -> Arrays:
-        sweep = self._sweep = self._sweep or self._bind_kernel()
+    def _kernel(self) -> Callable[..., None]:
+        self._sweep = self._sweep or self._bind_kernel(self.weights())
+        return self._sweep
+
+    def _run(
+        self, sweep: Callable[..., None], cues: Array, clamps: Array, max_sweeps: int, kept_units: int
+    ) -> Arrays:
         cues, clamps = np.ascontiguousarray(cues, np.int64), np.ascontiguousarray(clamps, np.bool_)
         count, columns = cues.shape
         answers, supports = np.empty((count, columns + 2), np.int64), np.empty((count, kept_units))
@@ -101,15 +108,55 @@ class SweepMachine(Machine):
             )
         return answers[:, :columns], answers[:, columns], answers[:, columns + 1], supports
 
-    def _bind_kernel(self) -> Callable[..., None]:
+    def _bind_kernel(self, weights: Weights) -> Callable[..., None]:
         config, evidence = self.config, self._settings["evidence"]
         if config.step is None:
-            return partial(settle, tuple(self.weights()), config.offsets, evidence, self._settings["inertia"])
+            return partial(settle, tuple(weights), config.offsets, evidence, self._settings["inertia"])
         return partial(
             settle_softly,
-            tuple(soft_weights(self.weights(), config)),
+            tuple(soft_weights(weights, config)),
             config.offsets,
             to_soft_scale(evidence, config),
             float(config.step) if config.weight is None else config.step_shift,
             *soft_limits(config),
         )
+
+
+class TraceMachine(SweepMachine):
+    """Derives its weights from traces, so every store changes them all.
+
+    A few recalls between stores derive only the rows that they read, as the core does.
+    """
+
+    @abstractmethod
+    def _weights_from(self, sources: Any) -> Weights:
+        """All biases, and the rows of `ALL` units or of an array of rising ones."""
+
+    def _derive_weights(self) -> Weights:
+        return self._weights_from(ALL)
+
+    def _changed(self) -> None:
+        super()._changed()
+        self._recalls_since_change = 0
+
+    def recall(self, *fields: Any) -> Arrays:
+        config = self.config
+        if self._weights is None and config.step is None and config.synapses > _FEW_SYNAPSES:
+            self._recalls_since_change += len(fields[0])
+            # A recall derives its rows two or three times; by this count, that has cost as much as all rows.
+            if 3 * self._recalls_since_change * config.hypercolumns <= config.size:
+                return self._recall_from_few_rows(*fields)
+        return super().recall(*fields)
+
+    def _recall_from_few_rows(self, cues: Array, clamps: Array) -> Arrays:
+        """Recall again and again, a sweep further each time, with the rows of all units active so far."""
+        firsts, max_sweeps = self.config.offsets[:-1], self._settings["max_sweeps"]
+        sources, states = np.empty(0, np.int64), np.asarray(cues)
+        for limit in range(1, max_sweeps + 1):
+            wanted = np.union1d(sources, (firsts + np.maximum(states, 0)).ravel())
+            if limit == 1 or len(wanted) > len(sources):
+                sources, sweep = wanted, self._bind_kernel(self._weights_from(wanted).placed(wanted))
+            states, sweeps, settled, _ = self._run(sweep, cues, clamps, limit, 0)
+            if ((sweeps < limit) | (settled != 0)).all():
+                break
+        return states, sweeps, settled

@@ -1,4 +1,4 @@
-"""Fixed-point learning, and the weights that follow from it.
+"""Fixed-point learning.
 
 A trace is log2(count) + 1, and the code 0 means empty. The *clock* is the logarithm of the increment: it
 stands at 1 without forgetting, and otherwise rises with each pattern.
@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..casts import SATURATE, STOCHASTIC, TRUNCATE, limit, round_shift
+from ..casts import SATURATE, STOCHASTIC, limit, round_shift
 from ..jit import inline, kernel
 from ..machine import Array
 from ..numbers import Format
 from .config import CLOCK_FRACTION, BcpnnConfig
-from .slots import weakest_slot
+from .slots import held_trace, weakest_slot
 
 #: The registers that follow the synapses in the state words, in order.
 REGISTERS = ("total", "clock", "noise", "patterns", "rescales")
@@ -91,15 +91,6 @@ def _add(trace: int, other: int, draw: int, table: Array, adder: _Adder) -> tupl
 
 
 @inline
-def _held(traces: Array, targets: Array, row: int, first: int, end: int, unit: int) -> int:
-    """The trace that a group holds for `unit`, or 0. Written state may hold it twice: that is ORed."""
-    held = 0
-    for slot in range(np.uint64(first), np.uint64(end)):
-        held |= np.int64(traces[row, slot]) * (targets[row, slot] == unit)
-    return held
-
-
-@inline
 def _learn_dense_rows(traces: Array, offsets: Array, k: int, batch: Any, rule: Any) -> tuple[int, int, int]:
     """The rows of source hypercolumn k, for each pattern. Returns overflows, stalls and evictions."""
     (patterns, increments, draws), (salt, table, adder) = batch, rule
@@ -127,7 +118,7 @@ def _learn_sparse_rows(
         row, increment = np.uint64(offsets[k] + patterns[n, k]), increments[n]
         for h in range(len(salt)):
             first, end, unit, draw = h * slots, (h + 1) * slots, patterns[n, h], draws[k, n] ^ salt[h]
-            held = _held(traces, targets, row, first, end, unit)
+            held = held_trace(traces, targets, row, first, end, unit)
             if held != 0:
                 total, overflowed, stalled = _add(held, increment, draw, table, adder)
                 for slot in range(np.uint64(first), np.uint64(end)):
@@ -212,67 +203,3 @@ def learn_patterns(arrays: tuple, rule: tuple, patterns: Array) -> tuple[int, bo
         events[PAIR_EVENTS + 1] += counts[1]
         events[EVICTIONS] += counts[2]
     return count, registers[TOTAL] >= unit_rule[-1]
-
-
-def weighing_rule(config: BcpnnConfig) -> tuple:
-    """The constants of `weigh`."""
-    trace, weight = config.trace, config.weight
-    assert trace is not None and weight is not None
-    cast = config.fine - weight.fraction, weight.rounding_mode, weight.low, weight.high, weight.overflow_mode
-    modes = (
-        config.sparse and config.default_weight == "lost",
-        config.sparse and config.default_weight == "zero",
-    )
-    tables = config.offsets, config.spread_codes, config.churn_codes
-    return tables, cast, config.fine - trace.fraction, config.floor_code, modes
-
-
-def to_fine(codes: Any, format: Format, config: BcpnnConfig) -> Any:
-    """Traces, as integers, arrays or Amaranth values, with `config.fine` fraction bits."""
-    return round_shift(codes, format.fraction - config.fine, TRUNCATE, 0)
-
-
-@inline
-def _narrow(value: int, cast: tuple) -> tuple[int, bool]:
-    shift, rounding, low, high, overflow = cast
-    rounded = round_shift(value, shift, rounding, 0)
-    return limit(rounded, low, high, overflow), rounded > high
-
-
-@kernel
-def weigh(
-    store: tuple, units: Array, total: int, increment: int, rule: tuple, weights: Array, defaults: Array
-) -> int:
-    """Fill in each slot's weight and each group's default. Returns how many weights overflowed.
-
-    `units`, `total` and `increment` have `fine` fraction bits.
-    """
-    traces, targets, lost = store
-    (offsets, spreads, churns), cast, widen, floor, (from_lost, absent_is_zero) = rule
-    columns, overflows = len(offsets) - 1, 0
-    slots = traces.shape[1] // columns
-    for row in range(len(traces)):
-        surprise = total - units[row]
-        if targets.size == 0:
-            for unit in range(traces.shape[1]):
-                trace = np.int64(traces[row, unit])
-                value = max((trace << widen) + surprise - units[unit], floor) if trace else floor
-                weights[row, unit], overflowed = _narrow(value, cast)
-                overflows += overflowed
-            continue
-        for h in range(columns):
-            least = floor
-            if from_lost and lost[row, h]:
-                loss = np.int64(lost[row, h]) << widen
-                least = max(floor, loss - units[row] + spreads[h], min(loss - increment - churns[h], 0))
-            defaults[row, h] = 0 if absent_is_zero else _narrow(least, cast)[0]
-            for slot in range(h * slots, (h + 1) * slots):
-                unit = offsets[h] + targets[row, slot]
-                trace = _held(traces, targets, row, h * slots, (h + 1) * slots, targets[row, slot])
-                weights[row, slot] = defaults[row, h]
-                if trace and unit < offsets[h + 1]:
-                    weights[row, slot], overflowed = _narrow(
-                        max((trace << widen) + surprise - units[unit], least), cast
-                    )
-                    overflows += overflowed
-    return overflows

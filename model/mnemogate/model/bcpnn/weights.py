@@ -41,6 +41,15 @@ class Weights(NamedTuple):
         types = (wide, narrow, narrow, np.int64, np.int32, wide)
         return cls(*map(np.ascontiguousarray, arrays, types))
 
+    def placed(self, sources: Array) -> Self:
+        """These rows as those of the rising `sources`, and the others empty. For winner-take-all only."""
+        size, lengths = len(self.biases), np.zeros(len(self.biases) + 1, np.int64)
+        lengths[sources + 1] = size if self.matrix.size else np.diff(self.starts)
+        entries = self.targets, self.excess
+        if self.matrix.size:
+            entries = np.tile(np.arange(size, dtype=np.int32), len(sources)), self.matrix.ravel()
+        return self.sparse(self.biases, self.defaults, np.cumsum(lengths), *entries)
+
     def rows(self, config: SweepConfig, sources: Array) -> Array:
         """The weights from these units to all."""
         if self.matrix.size:
@@ -50,6 +59,14 @@ class Weights(NamedTuple):
             entries = slice(self.starts[source], self.starts[source + 1])
             np.add.at(row, self.targets[entries], self.excess[entries])
         return rows
+
+
+def without_own(rows: Array, owners: Array, starts: Array) -> Array:
+    """Zero, in place, each row's columns toward its own hypercolumn. `owners` rise."""
+    bounds, starts = np.searchsorted(owners, np.arange(len(starts))).tolist(), starts.tolist()
+    for h in range(len(starts) - 1):
+        rows[bounds[h] : bounds[h + 1], starts[h] : starts[h + 1]] = 0
+    return rows
 
 
 @inline
