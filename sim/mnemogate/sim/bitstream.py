@@ -6,6 +6,7 @@ import shlex
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ from .verification import Verification, best_simulator, verify
 SUMMARY = "build.json"
 _REPLACED = (*REPLACED, "board/*", "*.bin", "*.bit", "*.fs")
 _CLOCK_MARGIN = 0.95  # another clock gives another placement, which may be a little slower
-_CLOCK_ATTEMPTS = 4
+_VIVADO_MHZ = 100
 
 Progress = Callable[[str], None]
 
@@ -176,44 +177,51 @@ def _synthesize(design: Design, verilog: str, job: _Job) -> dict[str, Any]:
 
 
 def _route(design: Design, verilog: str, job: _Job) -> dict[str, Any]:
-    pins, clocks = job.board.pins(), flow.clock_choices(job.board, job.baud)
+    routed, pins = _meet_timing(design, verilog, job), job.board.pins()
+    bitstream = flow.pack(job.board, job.name, job.folder)
+    return {
+        "resources": routed.resources,
+        "fmax_mhz": routed.fmax_mhz,
+        "clock_mhz": routed.mhz,
+        "baud": job.baud,
+        "bitstream": bitstream,
+        "program": f"{pins.programmer} {bitstream}",
+        "note": pins.caveat,
+    }
+
+
+def _meet_timing(design: Design, verilog: str, job: _Job) -> flow.Routed:
+    route = partial(
+        flow.route, seeds=[job.seed], baud=job.baud, name=job.name, directory=job.folder, verilog=verilog
+    )
     mhz = job.mhz or flow.usual_clock(job.board, job.baud)
-    for _ in range(_CLOCK_ATTEMPTS):
-        options = {"baud": job.baud, "name": job.name, "directory": job.folder, "verilog": verilog}
-        routed = flow.route(design, job.board, seeds=[job.seed], mhz=mhz, **options)
-        if routed.fmax_mhz >= mhz:
-            bitstream = flow.pack(job.board, job.name, job.folder)
-            figures = {
-                "fmax_mhz": routed.fmax_mhz,
-                "clock_mhz": mhz,
-                "baud": job.baud,
-                "bitstream": bitstream,
-            }
-            return figures | {
-                "resources": routed.resources,
-                "note": pins.caveat,
-                "program": f"{pins.programmer} {bitstream}",
-            }
+    while (routed := route(design, job.board, mhz=mhz)).fmax_mhz < mhz:
         failure = f"the core reaches {routed.fmax_mhz:.1f} MHz, and its clock is {mhz} MHz"
-        slower = [each for each in clocks if each <= _CLOCK_MARGIN * routed.fmax_mhz]
+        slower = [
+            each
+            for each in flow.clock_choices(job.board, job.baud)
+            if each <= _CLOCK_MARGIN * routed.fmax_mhz
+        ]
         if job.mhz or not slower:
-            break
+            raise ToolError(
+                f"timing fails: {failure}. Its slowest path, in ns:\n{routed.runs[0].critical_path}"
+            )
         mhz = slower[-1]
         job.progress(f"Building again for {mhz} MHz: {failure}")
-    raise ToolError(f"timing fails: {failure}. Its slowest path, in ns:\n{routed.runs[0].critical_path}")
+    return routed
 
 
-def _board_files(job: _Job, design: Design, result: Build) -> dict[str, bytes | str]:
+def _board_files(job: _Job, design: Design, result: Build) -> dict[str, bytes]:
     if result.bitstream is None:
-        clock = next(iter(ports(design, job.bus)))
-        script = flow.TEMPLATES.get_template("vivado.tcl.j2").render(
-            name=job.name, clock=clock, mhz=job.mhz or 100
-        )
-        return {"board/vivado.tcl": script}
+        clock, template = next(iter(ports(design, job.bus))), flow.TEMPLATES.get_template("vivado.tcl.j2")
+        return {
+            "board/vivado.tcl": template.render(
+                name=job.name, clock=clock, mhz=job.mhz or _VIVADO_MHZ
+            ).encode()
+        }
     kept = [*job.folder.glob("board.*"), *job.folder.glob("pll.v"), job.folder / LOG]
-    return {f"board/{path.name}": path.read_bytes() for path in kept} | {
-        result.bitstream: (job.folder / result.bitstream).read_bytes()
-    }
+    paths = {f"board/{path.name}": path for path in kept} | {result.bitstream: job.folder / result.bitstream}
+    return {name: path.read_bytes() for name, path in paths.items()}
 
 
 def _located(result: Build, board: Board, bitstream: Path) -> Build:

@@ -14,6 +14,7 @@ import jinja2
 from mnemogate.hw.buses.catalog import bus_verilog
 from mnemogate.hw.buses.uart.line import DIVISOR_BITS
 from mnemogate.hw.buses.uart.wire import BAUD_LIMITS, DEFAULT_BAUD
+from mnemogate.hw.contents import hoist_contents
 from mnemogate.hw.design import Design
 from mnemogate.hw.verilog import CORE_NAME
 from mnemogate.model.errors import InputError, check_integer
@@ -71,7 +72,7 @@ def synthesize(
     """
     board = find_board(board)
     with _working_folder(directory) as folder:
-        (folder / _CORE).write_text(verilog or bus_verilog(design, bus or default_bus(board), name))
+        _write_core(verilog or bus_verilog(design, bus or default_bus(board), name), folder)
         return run_yosys(design, board, [_CORE], name, folder, then)
 
 
@@ -97,7 +98,7 @@ def route(
     check_fit(design, board)
     with _working_folder(directory) as folder:
         sources = _write_board(board, mhz, baud, name, folder)
-        (folder / _CORE).write_text(verilog or bus_verilog(design, "uart", name))
+        _write_core(verilog or bus_verilog(design, "uart", name), folder)
         netlist = run_yosys(
             design, board, [_CORE, *sources], f"{name}_board", folder, [f"write_json {NETLIST}"]
         )
@@ -146,6 +147,13 @@ def check_capacity(board: Board, used: Resources) -> None:
     for name, count in dataclasses.asdict(used).items():
         if count > (available := getattr(board.capacity, name)):
             raise DoesNotFitError.of(board, RESOURCE_NAMES[name], count, available)
+
+
+def _write_core(verilog: str, folder: Path) -> None:
+    """Yosys takes minutes over a large RAM's initial statements, and a moment over a file of its words."""
+    (folder / _CORE).write_text(
+        hoist_contents(verilog, folder, lambda file, ram: f'$readmemh("{file}", {ram});')
+    )
 
 
 def _write_board(board: Board, mhz: int, baud: int, name: str, folder: Path) -> list[str]:

@@ -51,7 +51,8 @@ def _check_utilisation(board: Board, log: Path) -> None:
 
 def _describe(path: list[dict[str, Any]]) -> str:
     """Nanoseconds so far at each net that has a name, then the register at the end."""
-    lines, elapsed, wiring = [], 0.0, 0.0
+    lines: list[str] = []
+    elapsed = wiring = 0.0
     for step in path:
         elapsed += step["delay"]
         if step["type"] == "routing":

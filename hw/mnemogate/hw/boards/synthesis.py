@@ -40,7 +40,7 @@ def run_yosys(
     )
     cells = json.loads((directory / "cells.json").read_text())["design"]["num_cells_by_type"]
     netlist = Netlist(_count(cells, board.family), cells)
-    _check(design, board, netlist.resources)
+    _check(design, board, netlist.resources, forced=len((directory / "forced.txt").read_text().split()))
     return netlist
 
 
@@ -55,6 +55,7 @@ def _script(design: Design, board: Board, sources: Sequence[str], top: str) -> l
         "proc",
         "memory_collect",
         *_force_weights_into_blocks(design),
+        "tee -q -o forced.txt select -list a:ram_style=block",
         *(_SCRATCH_INTO_SPRAM if family.has_spram else []),
         f"{synthesis} -run {after_loading}:check",
         # In place of `autoname`, which is slow and names a register after its neighbours.
@@ -94,11 +95,14 @@ def _count(cells: dict[str, int], family: Family) -> Resources:
     return Resources(**{resource: total(dict(patterns)) for resource, patterns in family.cells.items()})
 
 
-def _check(design: Design, board: Board, used: Resources) -> None:
-    weight_rams = sum(ram.copies for ram in design.rams() if ram.weights)
-    if used.ram_blocks < weight_rams:
+def _check(design: Design, board: Board, used: Resources, forced: int) -> None:
+    weight_rams, landed = (
+        sum(ram.copies for ram in design.rams() if ram.weights),
+        min(forced, used.ram_blocks),
+    )
+    if landed < weight_rams:
         raise ToolError(
-            f"the weights did not land in block RAM: {weight_rams} RAMs became {used.ram_blocks} blocks"
+            f"the weights did not land in block RAM: only {landed} of their {weight_rams} RAMs did"
         )
     if used.dsps and not estimate(design, board).dsps:
         raise ToolError(f"synthesis used {used.dsps} DSP blocks, where this core allows none")

@@ -28,7 +28,7 @@ def slave_signature(protocol: Protocol) -> wiring.Signature:
         "s_axi_ar": (In, {"addr": address}),
         "s_axi_r": (Out, {"data": WORD_BITS, "resp": 2}),
     }
-    members = {}
+    members: dict[str, wiring.Member] = {}
     for prefix, (flow, widths) in channels.items():
         members |= {prefix + name: flow(width) for name, width in {**widths, "valid": 1}.items()}
         members[f"{prefix}ready"] = flow(1).flip()
