@@ -28,6 +28,7 @@ _YOSYS_SCRIPT = [
 ]
 # Yosys leaves it to Verilog's own rules to widen operands, and writes one-hot selects as `casez`.
 _LINT_RULES = ("WIDTH", "CASEOVERLAP", "CMPCONST", "UNSIGNED")
+_WORDS_PER_BLOCK = 128
 _PUBLIC_NAME = re.compile(r"\\\S+")
 _TOOL_ATTRIBUTE = re.compile(r"^ *attribute \\(generator|top|src|amaranth\.|enum_).*\n", re.MULTILINE)
 _FIELD_WIRE = re.compile(
@@ -87,22 +88,30 @@ class _RamModules:
             f"  {'output reg' if port == 'read_data' else 'input'} [{len(value) - 1}:0] {port}"
             for port, value in ports.items()
         )
-        words, mask = ram.init + [0] * (ram.depth - len(ram.init)), (1 << width) - 1
-        assert len(words) == ram.depth
-        digits = f"0{-(-width // 4)}x"
-        contents = "".join(
-            [f"    words[{at}] = {width}'h{word & mask:{digits}};\n" for at, word in enumerate(words)]
-        )
         self.modules.append(
             f"\nmodule {name}(\n{declarations}\n);\n"
             f"  (* no_rw_check = 1 *)\n  reg [{width - 1}:0] words [{ram.depth - 1}:0];\n"
             "  always @(posedge clk) if (read_enable) read_data <= words[read_address];\n"
             + "  always @(posedge clk) if (write_enable) words[write_address] <= write_data;\n" * ram.writable
-            + f"  initial begin\n{contents}  end\nendmodule\n"
+            + f"{_initial_blocks(ram)}endmodule\n"
         )
         return Instance(
             name, *(("o" if port == "read_data" else "i", port, value) for port, value in ports.items())
         )
+
+
+def _initial_blocks(ram: Ram) -> str:
+    """Many short blocks, because Yosys takes quadratic time to read one."""
+    width, words = ram.shape.width, ram.init + [0] * (ram.depth - len(ram.init))
+    assert len(words) == ram.depth
+    mask, digits = (1 << width) - 1, f"0{-(-width // 4)}x"
+    lines = [
+        f"    words[{address}] = {width}'h{word & mask:{digits}};\n" for address, word in enumerate(words)
+    ]
+    blocks = (
+        "".join(lines[first : first + _WORDS_PER_BLOCK]) for first in range(0, len(lines), _WORDS_PER_BLOCK)
+    )
+    return "".join(f"  initial begin\n{block}  end\n" for block in blocks)
 
 
 def core_verilog(design: Design, name: str = CORE_NAME) -> str:

@@ -5,19 +5,15 @@ once for all designs and the start-up code is not optimised: seconds in place of
 """
 
 import functools
-import itertools
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from mnemogate.hw.contents import hoist_contents
+
 from . import tools
 
 PRODUCT = "simulation"
-_INITIAL_BLOCK = re.compile(
-    r"^ *initial begin\n((?: *(\S+ ?)\[\d+\] = \d+'h[0-9a-f]+;\n)++) *end\n", re.MULTILINE
-)
-_INITIAL_WORD = re.compile(r"\[(\d+)\] = \d+'h([0-9a-f]+);")
 
 
 def hoist_memory_contents(verilog: str, directory: Path) -> str:
@@ -25,18 +21,14 @@ def hoist_memory_contents(verilog: str, directory: Path) -> str:
 
     Verilator would turn each word into a C++ statement, and a retrained memory would need a new build.
     """
-    numbers = itertools.count()
-
-    def hoist(block: re.Match[str]) -> str:
-        name = f"{next(numbers)}.mem"
-        lines = (f"@{int(address):x} {word}\n" for address, word in _INITIAL_WORD.findall(block[1]))
-        (directory / name).write_text("".join(lines))
-        return (
-            '  initial begin string contents; if ($value$plusargs("contents=%s", contents)) '
-            f'$readmemh({{contents, "/{name}"}}, {block[2]}); end\n'
-        )
-
-    return _INITIAL_BLOCK.sub(hoist, verilog)
+    return hoist_contents(
+        verilog,
+        directory,
+        lambda file, ram: (
+            'begin string contents; if ($value$plusargs("contents=%s", contents)) '
+            f'$readmemh({{contents, "/{file}"}}, {ram}); end'
+        ),
+    )
 
 
 def build(
