@@ -195,6 +195,13 @@ def test_a_dataframe_is_cleaned_and_left_alone():
     assert not frame.attrs
 
 
+def test_a_table_changed_since_it_was_read_is_cleaned_again(read):
+    table = read(CLEAN)
+    assert list(read_table(table.rename(columns={"x": " x "})).columns) == NAMES
+    assert read_table(table.assign(x=["1", "2", "3"]))["x"].tolist() == [1, 2, 3]
+    assert len(read_table(table.reindex([2, 3, 99]))) == 2
+
+
 def test_columns_are_found_in_any_order(read):
     table = read("Wind Speed,t,T\n1,2,3\n")
     assert to_numbers(find_columns(table, ["T", "wind_speed", "t"])).tolist() == [[3, 1, 2]]

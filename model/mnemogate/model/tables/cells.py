@@ -33,6 +33,10 @@ def spell(cell: Any) -> str:
     return str(cell).strip()
 
 
+def holds_only_numbers(table: pd.DataFrame) -> bool:
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes)
+
+
 def tidy_column(column: pd.Series, decimal: str = ".") -> pd.Series:
     """Numbers if every cell is one or is blank; otherwise text without its padding. Blanks become NaN."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":

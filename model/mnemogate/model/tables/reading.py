@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..errors import InputError
 from . import layout
-from .cells import parse_number, spell, tidy_column
+from .cells import holds_only_numbers, parse_number, spell, tidy_column
 from .columns import locate, why_not_a_number
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
@@ -154,11 +154,22 @@ def _array_columns(name: str, array: np.ndarray) -> pd.DataFrame:
 
 
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    if _is_clean(frame):
+        return frame.copy(deep=False)
     source = frame.attrs.get("source", "the table")
     is_bare = list(frame.columns) == list(range(frame.shape[1]))
     table = _finish(frame, None if is_bare else list(map(spell, frame.columns)), source)
     table.attrs["named"] = not is_bare and frame.attrs.get("named", True)
     return table
+
+
+def _is_clean(frame: pd.DataFrame) -> bool:
+    """Whether these are numbers that were read before: a study passes such rows thousands of times."""
+    names = frame.columns.tolist()
+    has_names = len(set(names)) == len(names) and all(name and name == spell(name) for name in names)
+    if frame.empty or "source" not in frame.attrs or not has_names or not holds_only_numbers(frame):
+        return False
+    return not np.isnan(frame.to_numpy(np.float64)).all(axis=1).any()
 
 
 def _finish(body: pd.DataFrame, names: list[str] | None, source: str, decimal: str = ".") -> pd.DataFrame:
