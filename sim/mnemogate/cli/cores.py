@@ -15,7 +15,7 @@ from . import options
 @click.argument("source", metavar="MODEL|DIR", type=click.Path(exists=True, path_type=Path))
 @options.simulator_option
 @click.option(
-    "--requests", type=int, help="Random requests in the mix. Default: 2,000, or fewer through the UART."
+    "--requests", type=int, help="Random requests in the mix. Default: 2,000, or fewer where that is slow."
 )
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--waves", is_flag=True, help="Save a waveform, under a new name in the working folder.")

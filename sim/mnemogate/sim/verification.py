@@ -36,9 +36,13 @@ DEFAULT_REQUESTS = 2_000
 MAX_REQUESTS = 20_000_000
 # Past this many clocks, cocotb would take more than a few seconds.
 _LONG_RUN_CYCLES = 100_000
-# What each simulator gets through in several seconds.
-_UART_CLOCKS = {"native": 8_000_000, "verilator": 200_000, "icarus": 60_000, "amaranth": 40_000}
-_FEWEST_UART_REQUESTS = 30
+# The clocks that a default mix may take on each simulator, and the fewest requests that it has all the same.
+_BUDGETS = {
+    "native": (800_000, 100),
+    "verilator": (400_000, 100),
+    "icarus": (60_000, 30),
+    "amaranth": (40_000, 30),
+}
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,9 @@ def verify(
     """Compare every response, and the whole state before and after, under idling and back-pressure.
 
     By default the vectors are a seeded mix of `requests` requests, the Verilog is the design's behind `bus`,
-    and the simulator is the best one installed. `waves` names a VCD file to write. The UART takes about a
-    thousand clocks a request, so through it a large state is sampled, and the default mix may be shorter.
+    and the simulator is the best one installed. `waves` names a VCD file to write. Left to itself, the mix
+    has 2,000 requests, or fewer for a slow core, bus or simulator. Through the UART, at about a thousand
+    clocks a request, a large state is only sampled.
     """
     check_integer("seed", seed, 0, 2**63 - 1)
     check_choice("bus", bus, BUSES)
@@ -133,18 +138,21 @@ def _choose_simulator(
 ) -> str:
     if simulator is not None:
         return check_choice("simulator", simulator, SIMULATORS)
-    mixed, on_bus = DEFAULT_REQUESTS if requests is None else requests, request_clocks(design, bus)
-    slowest = max(timing.interval for timing in design.timing().values())
-    clocks = mixed * (slowest + on_bus) + 2 * design.machine.state_words * (1 + on_bus)
+    mixed = DEFAULT_REQUESTS if requests is None else requests
+    reads = 2 * design.machine.state_words
+    clocks = mixed * _clocks_per_request(design, bus) + reads * (1 + request_clocks(design, bus))
     return best_simulator(long_run=waves is None and passes * clocks > _LONG_RUN_CYCLES)
 
 
 def _make_vectors(design: Design, bus: str, simulator: str, requests: int | None, seed: int) -> Vectors:
-    if bus != "uart":
-        return make_vectors(design, DEFAULT_REQUESTS if requests is None else requests, seed)
-    affordable = max(_UART_CLOCKS[simulator] // request_clocks(design, bus), _FEWEST_UART_REQUESTS)
-    mixed = min(affordable, DEFAULT_REQUESTS) if requests is None else requests
-    return make_vectors(design, mixed, seed, most_words=max(affordable, mixed) // 2)
+    clocks, fewest = _BUDGETS[simulator]
+    affordable = min(max(int(clocks / _clocks_per_request(design, bus)), fewest), DEFAULT_REQUESTS)
+    mixed = affordable if requests is None else requests
+    return make_vectors(design, mixed, seed, most_words=max(affordable, mixed) if bus == "uart" else None)
+
+
+def _clocks_per_request(design: Design, bus: str) -> float:
+    return max(timing.interval for timing in design.timing().values()) + request_clocks(design, bus)
 
 
 def _run(
