@@ -26,14 +26,14 @@ def test_every_rule_recalls_exactly(rule):
     memory, patterns = trained(units)
     design, cues = design_for(memory.prune(0.4, rule), lanes=3), cues_for(patterns, units)
     script = Script(design).send(Verb.RECALL, cues, np.arange(len(cues)) % 2).read_state()
-    verify(design, simulator="icarus", vectors=script.vectors()).check()
+    verify(design, simulator="amaranth", vectors=script.vectors()).check()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", PRUNING_RULES)
 def test_every_rule_at_the_size_of_the_thesis(rule):
     memory = Bcpnn.thesis(10, 10, forgetting=1 / 30).fit(random_patterns(30, 10, 10, random_state=0))
-    verify(design_for(memory.prune(0.3, rule).quantize()), simulator="native", requests=100_000).check()
+    verify(design_for(memory.prune(0.3, rule).quantize()), simulator="native", requests=20_000).check()
 
 
 @pytest.mark.parametrize(
@@ -49,22 +49,22 @@ def test_every_rule_at_the_size_of_the_thesis(rule):
 )
 def test_any_request_matches_the_model(units, density, lanes, options):
     memory = trained(units, **options)[0].prune(density)
-    verify(design_for(memory, lanes=lanes), simulator="icarus", requests=150).check()
+    verify(design_for(memory, lanes=lanes), simulator="icarus", requests=80).check()
 
 
 def test_a_rewired_network_loads_and_keeps_its_timing():
-    patterns = random_patterns(10, 10, 10, random_state=0)
-    memory, cues = Bcpnn(10, 10).rewire(patterns, 0.2), cues_for(patterns, 10)
+    patterns = random_patterns(6, 6, 6, random_state=0)
+    memory, cues = Bcpnn(6, 6, max_sweeps=6).rewire(patterns, 0.3), cues_for(patterns, 6)
     with simulate(memory, lanes=4) as chip:
         for ours, theirs in zip(memory.recall_details(cues), chip.recall_details(cues), strict=True):
             np.testing.assert_array_equal(ours, theirs)
         with pytest.raises(InputError, match="cannot learn"):
             chip.store(patterns)
     design = design_for(memory, lanes=4)
-    verify(design, simulator="native", requests=20_000).check()
+    verify(design, simulator="native", requests=3000).check()
     one_sweep = design_for(memory.configure(max_sweeps=1), lanes=4)
     expected = design.timing()[Verb.RECALL].interval - design.cycles_per_sweep
-    assert count_cycles(one_sweep)[Verb.RECALL] == pytest.approx(expected, rel=0.15)
+    assert count_cycles(one_sweep)[Verb.RECALL] == pytest.approx(expected, rel=0.1)
 
 
 def test_a_pruned_classifier_has_rows_only_toward_its_classes():

@@ -31,7 +31,8 @@ def fruit():
 
 
 @parametrize_with_checks([BcpnnClassifier()])
-def test_follows_scikit_learn(estimator, check):
+def test_follows_scikit_learn(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
     check(estimator)
 
 

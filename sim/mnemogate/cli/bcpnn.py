@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,7 @@ def patterns(
         rows = bcpnn.prototype_patterns(rows, copies, units, damage, random_state=rng)[0]
     header = ",".join(f"h{column}" for column in range(hypercolumns))
     rows = bcpnn.partial_cues(rows, unknown, random_state=rng)
-    np.savetxt(click.get_text_stream("stdout"), rows, "%d", ",", header=header, comments="")
+    np.savetxt(sys.stdout, rows, "%d", ",", header=header, comments="")
 
 
 class _WithNetworkOptions(click.Command):

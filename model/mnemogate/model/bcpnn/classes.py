@@ -30,7 +30,7 @@ def as_cells(
         numbers = _checked(check_array, X, dtype=np.float64, ensure_all_finite="allow-nan")
         _check_width(numbers.shape[1], columns)
         if not any(column.labels for column in columns or ()):
-            return [f"x{position}" for position in range(numbers.shape[1])], list(numbers.T), False
+            return [f"x{position}" for position in range(numbers.shape[1])], list(numbers.T.copy()), False
     from pandas import DataFrame
 
     from .. import tables
@@ -73,7 +73,8 @@ def choose_bins(names: Sequence[str], cells: Cells, classes: Array) -> int:
     sample = [column[rows] for column in cells]
     usable = [position for position, column in enumerate(sample) if not is_blank(column).all()]
     names, sample = [names[position] for position in usable], [sample[position] for position in usable]
-    accuracies, before = {}, ()
+    accuracies: dict[int, float] = {}
+    before: tuple[Column, ...] = ()
     for bins in _BINS if usable else ():
         if (columns := fit_columns(names, sample, bins)) != before:
             accuracies[bins], before = naive_accuracy(encode(columns, sample), classes[rows]), columns

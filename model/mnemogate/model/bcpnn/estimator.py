@@ -43,7 +43,7 @@ class Trajectory(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A round of rewiring, counted from 1: the memory after it, and the share of its synapses that are new."""
+    """A round of rewiring, counted from 1: the memory after it, and the share of its synapses just moved."""
 
     round: int
     memory: Bcpnn

@@ -55,11 +55,7 @@ def rewire(
     pivot = np.sort(merits)[min(round((1 - density) * count), count - 1)] if count else 0
     for _ in range(rounds - 1):
         yield Round(trainer.biases, Synapses(*map(np.copy, synapses)), len(moving))
-        moving = (
-            np.flatnonzero(merits < pivot)
-            if method == "pivot"
-            else np.argsort(merits)[: round(share * count)]
-        )
+        moving = np.flatnonzero(merits < pivot) if method == "pivot" else _worst(merits, round(share * count))
         if len(moving) < max(_FEW_MOVES * count, 1):
             return
         places[moving] = _free_places(np.delete(places, moving), len(moving), possible_synapses(config), rng)
@@ -81,6 +77,10 @@ def _checked(config: BcpnnConfig, density: float, method: str, rule: Any, share:
     if count > MAX_KEPT:
         raise InputError(f"{count:,} synapses are over the limit of {MAX_KEPT:,}; lower the density")
     return count, RULES[name].merits
+
+
+def _worst(merits: Array, count: int) -> Array:
+    return np.sort(np.argpartition(merits, count - 1)[:count]) if count else np.empty(0, np.int64)
 
 
 def _free_places(taken: Array, count: int, possible: int, rng: np.random.Generator) -> Array:

@@ -92,7 +92,7 @@ class TableRestorer(Network, ABC):
         table, columns, cells = self._read(table)
         cues, is_filled = encode(columns, cells), ~np.stack([is_blank(each) for each in cells], axis=1)
         if is_auto(check_choice("clamp", self.clamp, ("auto", True, False))):
-            is_held = ~is_filled.all(axis=1) & self.generalises
+            is_held: Array = np.logical_and(~is_filled.all(axis=1), self.generalises)
         else:
             is_held = np.full(len(cues), self.clamp)
         answers = self.machine_.recall(cues, is_held)[0]

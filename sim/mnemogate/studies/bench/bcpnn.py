@@ -1,0 +1,202 @@
+"""The BCPNN, beside plain NumPy in the same run, and beside other projects' figures from another machine."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from sklearn.naive_bayes import CategoricalNB
+from threadpoolctl import threadpool_limits
+
+from mnemogate.model.bcpnn import Bcpnn, BcpnnClassifier, noisy_cues, random_patterns
+from mnemogate.model.machine import Array
+
+from ..datasets import digits
+from .timing import Measurement, peak_bytes, rate
+
+_PATTERNS, _RECALLS = "patterns/s", "recalls/s"
+_BATCH_CELLS, _SINGLES = 2_000_000, 200  # a batch has this many pairs of hypercolumns
+_ARITHMETIC = {"fixed point": 8, "float": None}
+#: Single-thread rates by size, which this run does not measure, and the speed-up that we aim at.
+_ELSEWHERE = {
+    ("store", "batch call"): ("mwielondek/BCPNN", {10: 135e3, 32: 21e3}, 10),
+    ("recall", "batch call"): ("anderslan/ptBCPNN2.0", {10: 38e3, 32: 6.9e3}, 10),
+    ("recall", "single call"): ("mwielondek/BCPNN", {10: 2.6e3, 32: 800.0}, 20),
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "forgetting": {"forgetting": 0.002},
+    "4 bits": {"bits": 4},
+    "16 bits": {"bits": 16},
+    "3 slots": {"slots": 3},
+    "10 slots": {"slots": 10},
+    "10 slots, float": {"slots": 10, "bits": None},
+    "soft": {"soft": True},
+    "soft, float": {"soft": True, "bits": None},
+    "pruned to 20%": {"density": 0.2},
+    "pruned to 5%": {"density": 0.05},
+}
+
+
+class NumpyBcpnn:
+    """The counting rule and synchronous winner-take-all sweeps, as one would write them with BLAS."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.offsets = size, np.arange(size) * size
+        self.pairs, self.stored = np.zeros((size**2, size**2), np.float32), 0
+
+    def store(self, patterns: Array) -> None:
+        active = self._one_hot(patterns)
+        self.pairs += active.T @ active
+        self.stored += len(patterns)
+
+    def weigh(self) -> None:
+        least = 1 / (self.stored + 1)
+        self.biases = np.log(np.maximum(self.pairs.diagonal() / self.stored, least))
+        self.weights = (
+            np.log(np.maximum(self.pairs / self.stored, least**2)) - self.biases - self.biases[:, None]
+        )
+        owners = np.arange(self.size).repeat(self.size)
+        self.weights[owners[:, None] == owners] = 0
+
+    def recall(self, cues: Array, max_sweeps: int = 8) -> Array:
+        states = np.atleast_2d(cues).copy()
+        moving = np.arange(len(states))
+        for _ in range(max_sweeps):
+            if len(moving) == 1:
+                support = self.weights[states[moving[0]] + self.offsets].sum(axis=0)
+            else:
+                support = self._one_hot(states[moving]) @ self.weights
+            winners = (support + self.biases).reshape(-1, self.size, self.size).argmax(axis=2)
+            has_changed = (winners != states[moving]).any(axis=1)
+            states[moving], moving = winners, moving[has_changed]
+            if not len(moving):
+                break
+        return states
+
+    def _one_hot(self, patterns: Array) -> Array:
+        active = np.zeros((len(patterns), self.size**2), np.float32)
+        np.put_along_axis(active, patterns + self.offsets, 1, axis=1)
+        return active
+
+
+def measure() -> Iterator[Measurement]:
+    with _one_thread():
+        for size in 10, 17, 32:
+            yield from _beside_numpy(size)
+        yield from _options(20)
+        yield from _large()
+        yield from _tables()
+    for size in 10, 32:
+        yield _threads(size)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    config: Any = numba.config
+    threads, config.NUMBA_NUM_THREADS = config.NUMBA_NUM_THREADS, 1
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        config.NUMBA_NUM_THREADS = threads
+
+
+def _workload(size: int, stored: int | None = None) -> tuple[Array, Array, Array]:
+    """A stream to store; about half of what the network holds; and cues for those, a fifth of each wrong."""
+    rng, count = np.random.default_rng(0), _BATCH_CELLS // size**2
+    patterns = random_patterns(stored or round(0.13 * size**2.5), size, size, random_state=rng)
+    cues = noisy_cues(rng.choice(patterns, count), size, random_state=rng)
+    return random_patterns(count, size, size, random_state=rng), patterns, cues
+
+
+def _rates(store: Callable[[Array], Any], recall: Callable[[Array], Any], stream: Array, cues: Array) -> dict:
+    rows, some = list(stream[:_SINGLES, None]), list(cues[:_SINGLES])
+    return {
+        ("store", "batch call"): rate(lambda: store(stream), len(stream)),
+        ("store", "single call"): rate(lambda: [store(row) for row in rows], len(rows)),
+        ("recall", "batch call"): rate(lambda: recall(cues), len(cues)),
+        ("recall", "single call"): rate(lambda: [recall(cue) for cue in some], len(some)),
+    }
+
+
+def _beside_numpy(size: int) -> Iterator[Measurement]:
+    stream, patterns, cues = _workload(size)
+    plain = NumpyBcpnn(size)
+    plain.store(patterns)
+    plain.weigh()
+    baseline = _rates(NumpyBcpnn(size).store, plain.recall, stream, cues)
+    for arithmetic, bits in _ARITHMETIC.items():
+        empty, trained = Bcpnn(size, size, bits=bits), Bcpnn(size, size, bits=bits).fit(patterns)
+        for (verb, interface), ours in _rates(empty.store, trained.recall, stream, cues).items():
+            job, unit = (
+                f"BCPNN {size} x {size}, {arithmetic}: {verb}",
+                _PATTERNS if verb == "store" else _RECALLS,
+            )
+            yield Measurement(job, interface, ours, unit, "NumPy", baseline[verb, interface])
+            peer, figures, target = _ELSEWHERE.get((verb, interface), ("", {}, None))
+            if bits and size in figures:
+                yield Measurement(
+                    job, interface, ours, unit, f"{peer}, on another machine", figures[size], target
+                )
+
+
+def _options(size: int) -> Iterator[Measurement]:
+    stream, patterns, cues = _workload(size, stored=60)
+
+    def rates(**options: Any) -> tuple[float | None, float]:
+        memory, some = Bcpnn(size, size, **options).fit(patterns), cues[: 50 if "soft" in options else None]
+        recalls = rate(lambda: memory.recall(some), len(some))
+        return None if "density" in options else rate(lambda: memory.store(stream), len(stream)), recalls
+
+    usual = rates()
+    for name, options in _OPTIONS.items():
+        job, (stores, recalls) = f"BCPNN {size} x {size}, {name}", rates(**options)
+        if stores and "soft" not in options:
+            yield Measurement(f"{job}: store", "batch call", stores, _PATTERNS, "the defaults", usual[0])
+        yield Measurement(f"{job}: recall", "batch call", recalls, _RECALLS, "the defaults", usual[1])
+    memory = Bcpnn(size, size).fit(patterns)
+    yield _timed(f"BCPNN {size} x {size}: prune to 20%", lambda: memory.prune(0.2))
+    yield _timed(
+        f"BCPNN {size} x {size}: 100 rounds of rewiring at 20%", lambda: memory.rewire(patterns, 0.2)
+    )
+
+
+def _large() -> Iterator[Measurement]:
+    _, patterns, cues = _workload(100, stored=500)
+    job, memory = "BCPNN 100 x 100, 5 slots", Bcpnn(100, 100, slots=5)
+
+    def fit_and_recall() -> None:
+        Bcpnn(100, 100, slots=5).fit(patterns).recall(cues[0])
+
+    stores = rate(lambda: memory.fit(patterns), len(patterns))
+    yield Measurement(f"{job}: store", "batch call", stores, _PATTERNS, peak_bytes=peak_bytes(fit_and_recall))
+    yield Measurement(f"{job}: recall", "batch call", rate(lambda: memory.recall(cues), len(cues)), _RECALLS)
+
+
+def _tables() -> Iterator[Measurement]:
+    table = digits()
+    X, y = table.drop(columns="digit").to_numpy(), table.digit.to_numpy()
+    classifier, bayes = BcpnnClassifier().fit(X, y), CategoricalNB().fit(X, y)
+    ours, theirs = (rate(partial(each.predict, X), len(X)) for each in (classifier, bayes))
+    yield Measurement(
+        "BCPNN classifier, digits: predict", "batch call", ours, "rows/s", "CategoricalNB", theirs
+    )
+    yield _timed("BCPNN classifier, digits: automatic fit", lambda: BcpnnClassifier().fit(X, y))
+    yield _timed("BCPNN, digits: automatic fit", lambda: Bcpnn().fit_table(X))
+
+
+def _threads(size: int) -> Measurement:
+    _, patterns, cues = _workload(size)
+    memory, cues = Bcpnn(size, size).fit(patterns), np.tile(cues, (10, 1))
+    config: Any = numba.config
+    together, threads = rate(lambda: memory.recall(cues), len(cues)), config.NUMBA_NUM_THREADS
+    with _one_thread():
+        alone = rate(lambda: memory.recall(cues), len(cues))
+    job, interface = f"BCPNN {size} x {size}: recall", f"batch call, {threads} threads"
+    return Measurement(job, interface, together, _RECALLS, "one thread", alone, 1.7 if threads > 1 else None)
+
+
+def _timed(job: str, call: Callable[[], object]) -> Measurement:
+    return Measurement(job, "batch call", 1 / rate(call, 1), "s", peak_bytes=peak_bytes(call))

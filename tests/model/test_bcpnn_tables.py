@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mnemogate.model import Bcpnn, InputError, load
+from mnemogate.model.bcpnn import noisy_cues, prototype_patterns, random_patterns
+from mnemogate.model.bcpnn.columns import fit_columns
+from mnemogate.studies.datasets import digits
+from mnemogate.studies.split import hold_out
+
+
+@pytest.fixture
+def animals():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(3, size=400)
+    return pd.DataFrame(
+        {
+            "animal": np.array(["cat", "cow", "hen"])[kind],
+            "sound": np.array(["miaow", "moo", "cluck"])[kind],
+            "legs": np.array([4, 4, 2])[kind],
+            "kilos": np.array([4, 600, 2])[kind] * rng.uniform(0.9, 1.1, 400),
+            "home": np.array(["house", "field", "coop"])[kind],
+        }
+    )
+
+
+@pytest.mark.parametrize(("count", "units"), [(3, 10), (40, 10), (200, 40)])
+def test_unit_numbers_round_trip(count, units):
+    patterns = random_patterns(count, 10, units, random_state=0)
+    memory = Bcpnn().fit_table(patterns)
+    assert not memory.generalises
+    np.testing.assert_array_equal(memory.encode(patterns), patterns)
+    np.testing.assert_array_equal(memory.predict_table(patterns), patterns)
+    cues = noisy_cues(patterns, units, 0.1, random_state=1)
+    cues[:, 0] = -1
+    assert (memory.predict_table(cues).to_numpy() == patterns).all(axis=1).mean() > 0.9
+    assert memory.assess(patterns)[0].name == "exact recall"
+
+
+def test_many_noisy_copies_of_unit_numbers_are_not_binned():
+    prototypes = random_patterns(8, 10, 20, random_state=0)
+    rows, origins = prototype_patterns(prototypes, 100, 20, 0.1, random_state=0)
+    restored = Bcpnn().fit_table(rows).predict_table(rows)
+    assert (restored.to_numpy() == prototypes[origins]).mean() > 0.9
+
+
+def test_blanks_are_filled_and_other_cells_stay(animals, tmp_path):
+    Bcpnn().fit_table(animals.mask(np.random.default_rng(1).random(animals.shape) < 0.1)).save(
+        tmp_path / "m.npz"
+    )
+    rows = pd.DataFrame(
+        {
+            "Sound": ["moo", "cluck", "purr"],
+            "animal": [None, None, "cat"],
+            "legs": [np.nan, 2, np.nan],
+            "kilos": [np.nan, 2.0625, 3.9],
+            "home": ["field", "coop", None],
+        },
+        index=[5, 6, 9],
+    )
+    filled = load(tmp_path / "m.npz").predict_table(rows)
+    assert filled.index.tolist() == [5, 6, 9]
+    assert filled.animal.tolist() == ["cow", "hen", "cat"]
+    assert filled.sound.tolist() == ["moo", "cluck", "purr"]
+    assert filled.legs.tolist() == [4, 2, 4]
+    assert 540 < filled.kilos[5] < 660 and filled.kilos[[6, 9]].tolist() == [2.0625, 3.9]
+
+
+@pytest.mark.parametrize(("clamp", "sounds"), [("auto", ["moo", "moo"]), (True, ["cluck", "bark"])])
+def test_whole_rows_are_corrected_unless_clamped(animals, clamp, sounds):
+    wrong = animals[animals.animal == "cow"].head(2).assign(sound=["cluck", "bark"])
+    assert Bcpnn(clamp=clamp).fit_table(animals).predict_table(wrong).sound.tolist() == sounds
+
+
+def test_a_sparse_memory_restores_digits_that_it_never_saw():
+    training, held = hold_out(digits().drop(columns="digit"))
+    fixed = Bcpnn(bins=8, slots=2).fit_table(training)
+    floating = Bcpnn(**fixed.float_parameters()).fit_table(training)
+    error, reference = (each.assess(held)[0] for each in (fixed, floating))
+    assert fixed.generalises and not fixed.status()["overloaded"] and error.name == "restoration error"
+    assert floating.evidence == fixed.encoding_.evidence > 4
+    assert error.value < 0.8 * fixed.baseline(training, held)[1].value
+    assert error.value == pytest.approx(reference.value, rel=0.1)
+
+
+def test_bins_survive_outliers_ties_and_scale():
+    values = np.concatenate([np.zeros(500), np.linspace(1, 2, 499), [1e12]])
+    for cells in values, 1e9 + values, 1e-9 * values:
+        [column] = fit_columns(["x"], [cells], 4)
+        assert column.units >= 3 and np.bincount(column.encode(cells)).min() > 100
+        np.testing.assert_array_equal(
+            column.encode(column.decode(np.arange(column.units))), range(column.units)
+        )
+
+
+def test_each_column_may_have_its_own_bins(animals):
+    memory = Bcpnn(bins=[2, 2, None, 5, 2]).fit_table(animals.assign(legs=7))
+    assert memory.machine_.config.units == (3, 3, 8, 5, 3)
+    assert memory.describe()["hypercolumn 0"] == "animal: units 0 up: cat, cow, hen"
+    np.testing.assert_array_equal(memory.weight_image()[1], memory.weights_)
+
+
+def test_overload_is_reported():
+    memory = Bcpnn().fit_table(random_patterns(300, 10, 10, random_state=0))
+    assert "OVERLOADED" in memory.describe()["learned"]
+
+
+def test_a_memory_without_names_takes_columns_by_position():
+    patterns = random_patterns(5, 4, 6, random_state=0)
+    table, memory = pd.DataFrame(patterns, columns=list("abcd")), Bcpnn(4, 6).fit(patterns)
+    pd.testing.assert_frame_equal(memory.predict_table(table), table)
+    with pytest.raises(InputError, match="exactly 4 columns"):
+        memory.predict_table(table.drop(columns="a"))
+    with pytest.raises(InputError, match="row 0, column 'b': 6 is not a unit's number"):
+        memory.predict_table(table.assign(b=6))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "change", "message"),
+    [
+        ({}, {"legs": np.nan}, "'legs' is blank in every row"),
+        ({}, {"kilos": np.inf}, "row 0, column 'kilos': the cell is infinite"),
+        ({"bins": 1}, {}, "bins must be a whole number"),
+        ({"bins": "many"}, {}, "bins must be a whole number"),
+        ({"bins": [2, 3]}, {}, "2 counts, for 5 columns"),
+        ({"evidence": "lots"}, {}, "evidence must be a finite number"),
+        ({"clamp": "yes"}, {}, "clamp must be one of"),
+        ({"units": 5}, {}, "row 0, column 'animal'"),
+    ],
+)
+def test_bad_input_changes_nothing(animals, parameters, change, message):
+    memory = Bcpnn(bins=4).fit_table(animals)
+    before = memory.weights_
+    with pytest.raises(InputError, match=message):
+        memory.set_params(**parameters).fit_table(animals.assign(**change))
+    np.testing.assert_array_equal(memory.weights_, before)
