@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mnemogate.hw.design import Design
 from mnemogate.hw.messages import Beats, pack
 from mnemogate.hw.protocol import HEADER_BITS, Outcome, Verb
 from mnemogate.hw.shell import SHELL_LATENCY
@@ -142,10 +143,39 @@ def same_address(design):
 
 
 def back_pressure(design):
-    """The host takes no response until the core has filled up."""
+    """The host takes no response until the core has filled up; then one now and then, so it stays full."""
     case = Case(design)
     for verb in case.verbs([Verb.LEARN, Verb.RECALL, Verb.READ, Verb.WRITE]):
         yield case.send_random(verb, 100).mix(30).check(_pace(*[OFFER] * 600, *[OFFER | ACCEPT] * 60))
+    interval = design.timing()[Verb.RECALL].interval
+    for slowness in 1.5, 3:
+        seldom = _pace(*(OFFER | ACCEPT * (case.rng.random(9973) * (interval + 1) * slowness < 1)))
+        for _ in range(10):
+            case.mix(100).send_random(Verb.RECALL, 40)
+        yield case.read_state().check(seldom)
+
+
+def any_settings(design):
+    """Over their whole ranges, which the mix avoids because some make a recall very slow."""
+    case = Case(design)
+    if Verb.CONFIGURE in case.commands:
+        for _ in range(200):
+            case.send(Verb.CONFIGURE, *Design.traffic(design, Verb.CONFIGURE, 1, case.rng))
+            case.send(Verb.STATUS).send(Verb.STATUS).send(Verb.STATUS)
+    yield case.read_state().check(_pace(*[OFFER] * 90, OFFER | ACCEPT, OFFER | ACCEPT))
+
+
+def longest_recall(design):
+    """No sweep limit but the counter's end, on a memory of noise, which may never settle."""
+    case = Case(design)
+    if Verb.CONFIGURE in case.commands:
+        for _ in range(6):
+            case.send_random(Verb.WRITE, 2 * case.machine.state_words)
+            settings = zip(case.commands[Verb.CONFIGURE].request, case.random(Verb.CONFIGURE), strict=True)
+            case.send(
+                Verb.CONFIGURE, *(_ends(f, 1, True) if f.name == "max_sweeps" else v for f, v in settings)
+            )
+            case.send_random(Verb.RECALL)
     yield case.read_state().check()
 
 
@@ -240,8 +270,10 @@ CASES = [
     full_scale,
     same_address,
     back_pressure,
+    any_settings,
     refusals,
     reset_while_idle,
     reset_in_a_query,
     reset_in_a_change,
+    longest_recall,
 ]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mnemogate.hw.design import design_for
+from mnemogate.hw.verilog import core_verilog
 from mnemogate.model import Bcpnn, Cmac, Hopfield, LinearAssociator, Rbf
 
 
@@ -22,11 +23,11 @@ def _cmac_with_every_option():
     return _cmac(formats=formats, **options)
 
 
-def _bcpnn(frozen=False, **options):
+def _bcpnn(frozen=False, density=None, **options):
     units = [3, 5, 4]
     memory = Bcpnn(len(units), units, max_sweeps=6, **options)
     memory.store(np.random.default_rng(0).integers(units, size=(6, len(units))))
-    return design_for(memory, lanes=2, frozen=frozen)
+    return design_for(memory.prune(density) if density else memory, lanes=2, frozen=frozen)
 
 
 def _hopfield():
@@ -55,6 +56,7 @@ _BUILDERS = {
     "bcpnn-dense": _bcpnn,
     "bcpnn-soft": lambda: _bcpnn(soft=True),
     "bcpnn-frozen": lambda: _bcpnn(slots=2, frozen=True),
+    "pruned": lambda: _bcpnn(density=0.5),
     "hopfield": _hopfield,
     "associator": _associator,
     "associator-frozen": lambda: _associator(frozen=True),
@@ -62,12 +64,17 @@ _BUILDERS = {
 }
 NAMES = list(_BUILDERS)
 #: One design of each core. The others are variants, and their tests are slow.
-CORES = ["cmac", "bcpnn", "hopfield", "rbf"]
+CORES = ["cmac", "bcpnn", "pruned", "hopfield", "rbf"]
 
 
 @functools.cache
 def small_design(name):
     return _BUILDERS[name]()
+
+
+@functools.cache
+def small_verilog(name):
+    return core_verilog(small_design(name))
 
 
 def each_design(quick=CORES):

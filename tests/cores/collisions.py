@@ -1,28 +1,13 @@
-"""A device may return anything for a word that is read while it is written. Simulators return the old word."""
+"""A device may return anything for a word read while it is written. Simulators return the old word."""
 
-from contextlib import contextmanager
-from unittest import mock
+import re
 
-from amaranth import Module, Mux, Signal, Value
-
-from mnemogate.hw.ram import Ram
+_READ = re.compile(r"read_data <= (words\[read_address\]);(?=\n.*if \(write_enable\))")
 
 
-@contextmanager
-def spoiled_collisions(spoil=lambda m, word: ~word):
-    """Every `Ram` that is elaborated in here answers such a read with `spoil(m, old word)`."""
-    elaborate = Ram.elaborate
-
-    def spoiling(ram, platform):
-        m, read_data = Module(), ram.read_data
-        ram.read_data = Signal.like(read_data)
-        m.submodules.sound = elaborate(ram, platform)
-        word, ram.read_data = Value.cast(ram.read_data), read_data
-        collided = Signal(reset_less=True)
-        with m.If(ram.read_enable):
-            m.d.sync += collided.eq(ram.write_enable & (ram.write_address == ram.read_address))
-        m.d.comb += read_data.eq(Mux(collided, spoil(m, word), word))
-        return m
-
-    with mock.patch.object(Ram, "elaborate", spoiling):
-        yield
+def spoil_collisions(verilog, garbage="~words[read_address]"):
+    """The same Verilog, in which every RAM answers such a read with `garbage`."""
+    collides = "write_enable && write_address == read_address"
+    spoiled, count = _READ.subn(lambda read: f"read_data <= {collides} ? {garbage} : {read[1]};", verilog)
+    assert count == verilog.count("words[write_address] <="), "a RAM is not written as this expects"
+    return spoiled

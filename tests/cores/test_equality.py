@@ -1,0 +1,64 @@
+"""A long run matches on every core, and one flipped bit on either side makes it fail."""
+
+import numpy as np
+import pytest
+
+from mnemogate.hw.protocol import HEADER_BITS, Verb
+from mnemogate.hw.vectors import Script, make_vectors
+from mnemogate.hw.verilog import core_verilog
+from mnemogate.sim import verify
+from mnemogate.sim.verification import SIMULATORS
+
+from .catalogue import each_design, small_design, small_verilog
+from .collisions import spoil_collisions
+
+each_simulator = pytest.mark.parametrize(
+    "simulator",
+    [name if name == "native" else pytest.param(name, marks=pytest.mark.slow) for name in SIMULATORS],
+)
+
+
+@pytest.mark.slow
+@each_design()
+def test_a_million_mixed_requests_match(name):
+    design = small_design(name)
+    assert verify(design, simulator="native", requests=10**6).check().requests > 10**6
+
+
+def mismatch(design, verilog, simulator, vectors):
+    # The RAMs of the directed cases, so that one native build serves both.
+    verilog = None if simulator == "amaranth" else spoil_collisions(verilog())
+    return verify(design, simulator=simulator, verilog=verilog, vectors=vectors).mismatch
+
+
+def with_a_flipped_bit(design):
+    """The design with one stored bit inverted, and that bit's address."""
+    machine = design.reference()
+    for address in np.arange(design.ram_words)[::-1, None]:
+        words = machine.read(address)
+        flipped = [word.copy() for word in words]
+        flipped[0].flat[0] ^= 1
+        machine.write(address, *flipped)
+        if (machine.read(address)[0] != words[0]).any():
+            return type(design)(machine, lanes=design.lanes, frozen=design.frozen), address[0]
+    raise AssertionError("the memory stores nothing")
+
+
+@each_simulator
+@each_design()
+def test_one_flipped_weight_bit_fails(name, simulator):
+    design = small_design(name)
+    faulty, address = with_a_flipped_bit(design)
+    found = mismatch(faulty, lambda: core_verilog(faulty), simulator, make_vectors(design, 0))
+    assert f"read(address={address})" in found
+
+
+@each_simulator
+@each_design()
+def test_one_flipped_expected_bit_fails(name, simulator):
+    design = small_design(name)
+    vectors = (
+        Script(design).send(Verb.RECALL, *design.traffic(Verb.RECALL, 5, np.random.default_rng(0))).vectors()
+    )
+    vectors.responses.message(3).data[0, 0] ^= 1 << HEADER_BITS
+    assert mismatch(design, lambda: small_verilog(name), simulator, vectors).startswith("request 3, recall(")
