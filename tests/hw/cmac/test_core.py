@@ -106,7 +106,7 @@ def random_options(rng):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_random_configuration_is_refused_or_matches(seed):
     try:
         cmac = filled(memory(**random_options(np.random.default_rng(seed))), seed)

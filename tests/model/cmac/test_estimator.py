@@ -171,6 +171,7 @@ def test_a_failed_call_names_its_cause_and_changes_nothing(call, message):
         *({"bounds": value} for value in ((1, 0), [(0, 1)] * 3, (0, np.inf), "wide", [])),
         *({"rate": value} for value in (0, 2, np.nan)),
         {"target_bounds": (1, 1)},
+        {"rate": 1.5, "depth": 3, "bits": None},
         {"passes": 0},
         {"hash_size": 4},
         {"bits": 1},

@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from ..errors import InputError
 from ..machine import Array
-from .plan import packed
+from .lowlevel import packed
 
 Names = tuple[str, ...] | None
 

@@ -74,6 +74,10 @@ class CmacConfig:
         return self.average_from is not None
 
     @property
+    def highest_rate(self) -> float:
+        return 2.0 if self.depth <= 2 else 1.0
+
+    @property
     def counts_steps(self) -> bool:
         return self.averages or self.decay_steps is not None or self.depth_until is not None
 
@@ -156,6 +160,8 @@ class CmacConfig:
         self._optional_integer("decay_steps", 1, MAX_STEP)
         self._optional_integer("depth_until", 0, MAX_STEP)
         self._optional_integer("average_from", 0, MAX_STEP)
+        if self.rate > self.highest_rate:
+            raise InputError(f"at a depth over 2 a rate over 1 can diverge, so rate cannot be {self.rate!r}")
         if self.depth_until is not None and self.depth == 1:
             raise InputError("depth_until switches to depth 1, so it needs a depth of 2 or more")
         if self.rule == "rls":

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..jit import inline, kernel
+from ..jit import inline
 from ..machine import Array
 from .config import CmacConfig
+from .lowlevel import lean_kernel
 
 Bounds = tuple[tuple[float, float], ...]
 _ROWS_PER_PATTERN = 128
@@ -124,7 +125,7 @@ def _scaled(value: float, origin: float, scale: float, first: float, last: float
     return min(scaled, last) if scaled > first else first
 
 
-@kernel
+@lean_kernel
 def _encode(pattern: Array, values: Array, codes: Array) -> int:
     """`pattern` repeats the columns' scaling for many rows, so that the inner loop is long and vectorises."""
     origin, scale, first, last, low, high = (
@@ -144,7 +145,7 @@ def _encode(pattern: Array, values: Array, codes: Array) -> int:
     return outside
 
 
-@kernel
+@lean_kernel
 def encode_row(scaling: Array, values: Array, codes: Array) -> int:
     """Scale one row in place, and round it into `codes`.
 

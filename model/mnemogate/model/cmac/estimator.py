@@ -24,7 +24,7 @@ from .quantizing import quantized
 from .runner import Runner
 from .tabular import TableRegressor
 
-_SEQUENCES = (list, tuple)
+_LISTS = (list, tuple)
 
 
 class Cmac(RegressorMixin, TableRegressor):
@@ -55,6 +55,7 @@ class Cmac(RegressorMixin, TableRegressor):
 
     encoding_type = CmacEncoding
     encoding_: CmacEncoding
+    _kept_runner: Runner | None = None
 
     def __init__(
         self,
@@ -129,28 +130,28 @@ class Cmac(RegressorMixin, TableRegressor):
 
     def learn_one(self, x: Any, y: Any) -> Any:
         """One step. Returns the prediction made before it."""
-        runner = self._current_runner()
-        if runner is not None:
-            row = x.tolist() if type(x) is np.ndarray else x
-            if type(row) in _SEQUENCES and len(row) == runner.inputs:
-                try:
-                    return runner.learn_row(*row, y) if runner.outputs == 1 else runner.learn_row(*row, *y)
-                except (struct.error, TypeError):
-                    pass  # the general path takes it, or names the fault
+        runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
+        if runner and runner.machine is self.machine_ and type(row) in _LISTS and len(row) == runner.inputs:
+            try:
+                if runner.outputs == 1:
+                    return runner.learn_row(row, (y,))
+                if type(targets := y.tolist() if type(y) is np.ndarray else y) in _LISTS:
+                    return runner.learn_row(row, targets)
+            except struct.error:
+                pass  # the general path takes it, or names the fault
         with self._running(lambda: len(as_row("x", x)), lambda: len(as_row("y", y))) as runner:
             inputs = as_row("x", x, runner.encoding.input_names, runner.inputs)
-            return runner.learn_row(*inputs, *as_row("y", y, runner.encoding.target_names, runner.outputs))
+            return runner.learn_row(inputs, as_row("y", y, runner.encoding.target_names, runner.outputs))
 
     def predict_one(self, x: Any) -> Any:
-        runner = self._current_runner()
-        row = x.tolist() if type(x) is np.ndarray else x
-        if runner is not None and type(row) in _SEQUENCES:
+        runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
+        if runner and runner.machine is self.machine_ and type(row) in _LISTS:
             try:
-                return runner.predict_row(*row)
+                return runner.predict_row(row)
             except struct.error:
                 pass
         with self._running(lambda: len(as_row("x", x))) as runner:
-            return runner.predict_row(*as_row("x", x, runner.encoding.input_names, runner.inputs))
+            return runner.predict_row(as_row("x", x, runner.encoding.input_names, runner.inputs))
 
     def encode(self, X: Any, y: Any = None) -> Any:
         """The codes that the core takes for X, or the pair of those for X and y."""
@@ -286,17 +287,11 @@ class Cmac(RegressorMixin, TableRegressor):
         self.encoding_, self.machine_, self._kept_runner = runner.encoding, runner.machine, runner
         return self
 
-    def _current_runner(self) -> Runner | None:
-        runner = self.__dict__.get("_kept_runner")
-        is_current = (
-            runner is not None and runner.machine is self.machine_ and runner.encoding is self.encoding_
-        )
-        return runner if is_current else None
-
     def _runner(self) -> Runner:
-        return (
-            self._current_runner() or self._keep(Runner(self.started().encoding_, self.machine_))._kept_runner
-        )
+        runner = self._kept_runner
+        if runner is None or runner.machine is not self.machine_:
+            self._keep(runner := Runner(self.started().encoding_, self.machine_))
+        return runner
 
     @contextmanager
     def _running(self, *sizes: Callable[[], int]) -> Iterator[Runner]:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..casts import STOCHASTIC, limit, round_shift
-from ..jit import inline, kernel
+from ..jit import inline
 from ..machine import Array
-from .plan import active, floor_log2, locate, next_step, overlap, total
+from .lowlevel import active, lean_kernel, scratch_cells
+from .plan import floor_log2, locate, next_step, overlap, total
 
 NOISE_BITS = 32
 DRAW_BITS = 16
@@ -31,12 +30,12 @@ def narrow(value: Any, shift: int, rounding: int, noise: Any) -> Any:
     return round_shift(value, shift, rounding, draw)
 
 
-@kernel
+@lean_kernel
 def recall(
     plans: Array, shares: Array, weights: Array, means: Array, counts: Array, inputs: Array, answers: Array
 ) -> None:
     plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    cells = scratch_cells(shares.shape[1])
     for row in range(len(inputs)):
         locate(plan, shares, inputs, row, cells)
         for output in range(len(weights)):
@@ -47,7 +46,7 @@ def recall(
     _sums_to_predictions(plan, answers)
 
 
-@kernel
+@lean_kernel
 def learn_plain(
     plans: Array,
     shares: Array,
@@ -58,9 +57,22 @@ def learn_plain(
     targets: Array,
     answers: Array,
 ) -> None:
-    """`learn` for depth 1, one layer, a steady rate and no noise. Without those tests it is twice as fast."""
-    plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    """`learn` for depth 1, one layer, a steady rate and no noise. It is spared their tests."""
+    plan, tilings = plans[0], shares.shape[1]
+    # With few tilings the loops cost more than their bodies, and a constant count unrolls them.
+    if tilings == 4:
+        _plain_steps(plan, shares, weights, inputs, targets, answers, scratch_cells(4))
+    elif tilings == 8:
+        _plain_steps(plan, shares, weights, inputs, targets, answers, scratch_cells(8))
+    else:
+        _plain_steps(plan, shares, weights, inputs, targets, answers, scratch_cells(tilings))
+    _finish_batch(plan, targets, answers)
+
+
+@inline
+def _plain_steps(
+    plan: Any, shares: Array, weights: Array, inputs: Array, targets: Array, answers: Array, cells: Array
+) -> None:
     gain, shift, rounding = plan.rate_code * plan.gains[0], plan.shift, plan.weight_rounding
     target_align, weight_align, stalled = plan.target_align, plan.weight_align, 0
     for row in range(len(inputs)):
@@ -73,10 +85,9 @@ def learn_plain(
             _add(plan, weights, output, cells, step)
             answers[row, output] = summed
     plan.rounded_to_zero += stalled
-    _finish_batch(plan, targets, answers)
 
 
-@kernel
+@lean_kernel
 def learn(
     plans: Array,
     shares: Array,
@@ -89,7 +100,7 @@ def learn(
 ) -> None:
     """One step a row. Each answer is the prediction made before the update."""
     plan = plans[0]
-    cells, previous = np.empty(shares.shape[1], np.uint32), np.empty(shares.shape[1], np.uint32)
+    cells, previous = scratch_cells(shares.shape[1]), scratch_cells(shares.shape[1])
     remembers = plan.back_gain != 0
     if remembers:
         locate(plan, shares, plan.history[:, : inputs.shape[1]], 0, previous)
@@ -151,8 +162,8 @@ def _sums_to_predictions(plan: Any, sums: Array) -> int:
         plan.target_overflow,
     )
     shift = plan.target_align - plan.weight_align + (plan.mean_align if plan.layer == 2 else 0)
-    flat, overflowed = sums.reshape(-1), 0
-    for index in range(len(flat)):
+    flat, overflowed = sums.flat, 0
+    for index in range(sums.size):
         wide = round_shift(flat[index], shift, rounding, 0)
         overflowed += (wide < low) | (wide > high)
         flat[index] = limit(wide, low, high, overflow)
@@ -162,8 +173,8 @@ def _sums_to_predictions(plan: Any, sums: Array) -> int:
 @inline
 def _finish_batch(plan: Any, targets: Array, sums: Array) -> None:
     plan.saturated_predictions += _sums_to_predictions(plan, sums)
-    flat, lowest, highest = targets.reshape(-1), plan.lowest_target, plan.highest_target
-    for index in range(len(flat)):
+    flat, lowest, highest = targets.flat, plan.lowest_target, plan.highest_target
+    for index in range(targets.size):
         lowest, highest = min(lowest, flat[index]), max(highest, flat[index])
     plan.lowest_target, plan.highest_target = lowest, highest
 
@@ -174,7 +185,7 @@ def _add(plan: Any, weights: Array, output: int, cells: Array, step: int) -> Non
     # A weight is in range if `weight - low` has no bit above those of `high - low`: one test covers all.
     seen = 0
     for k in range(len(cells)):
-        cell = active(cells, k)
+        cell = cells[k]
         weight = weights[output, cell] + step
         weights[output, cell] = weight
         seen |= weight - low

@@ -12,7 +12,8 @@ from ..machine import Array, Arrays, Machine
 from ..numbers import Format
 from . import kernels, reference
 from .config import CmacConfig
-from .plan import COUNTERS, STEP_BITS, bound, new_plan, packed
+from .lowlevel import bound, packed
+from .plan import COUNTERS, STEP_BITS, new_plan
 
 # The variance that least squares starts from: far above that of any weight for targets in -1..1.
 _PRIOR_VARIANCE = 1e4
@@ -246,7 +247,7 @@ class FloatCmacMachine(BaseCmacMachine):
 
     def configure(self, **settings: Any) -> None:
         rate = settings.pop("rate", self.plan["rate"]) if self.config.tunable_rate else self.plan["rate"]
-        rate = check_number("rate", rate, 0, 2)
+        rate = check_number("rate", rate, 0, self.config.highest_rate)
         super().configure(**settings)
         self.plan["rate"] = rate
 

@@ -3,18 +3,14 @@
 The kernels take one record in place of thirty arguments, because numba's cost of a call grows with each.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from ..jit import inline
 from ..machine import Array
 from .config import MAX_DEPTH, MAX_HALVINGS, MAX_INPUTS, MAX_STEP, MAX_TILINGS, CmacConfig
+from .lowlevel import active
 
 NEVER = 1 << 62
 #: The step counter's top bit sticks, so a core that runs for ever never starts its schedule again.
@@ -61,17 +57,6 @@ def new_plan(config: CmacConfig) -> Array:
     return plans
 
 
-def packed(array: Any, number: type) -> Array:
-    """One memory layout for all callers, so that each kernel compiles once."""
-    return np.require(array, number, ["C", "A", "W", "E"])
-
-
-def bound(call: partial[Any]) -> Callable[[], Any]:
-    """The same call of a kernel, with its types looked up once and not every time."""
-    kernel: Any = call.func
-    return partial(kernel.compile(tuple(map(numba.typeof, call.args))), *call.args)
-
-
 @inline
 def next_step(steps: Any) -> Any:
     return (steps + 1) & (2 * _STICKY - 1) | steps & _STICKY
@@ -97,26 +82,6 @@ def locate(plan: Any, shares: Array, inputs: Array, row: int, cells: Array) -> N
     if hash_rows:
         for k in range(tilings):
             cells[k] = np.int64(cells[k] * hash_rows >> hash_bits) * tilings + k
-
-
-@intrinsic
-def _opaque(context: Any, value: Any) -> Any:
-    """The value itself, through an empty instruction that the optimiser cannot see into."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = arguments[0].type
-        call = builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", arguments, side_effect=False)
-        call.attributes.add("readnone")
-        call.attributes.add("nounwind")
-        return call
-
-    return value(value), generate
-
-
-@inline
-def active(cells: Array, k: int) -> Any:
-    """`cells[k]`. Indexed plainly, LLVM fetches weights by vector gathers, which take twice as long."""
-    return _opaque(cells[k])
 
 
 @inline

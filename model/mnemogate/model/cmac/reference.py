@@ -9,19 +9,20 @@ import numpy as np
 
 from ..jit import inline, kernel
 from ..machine import Array
-from .plan import active, floor_log2, locate, next_step, total
+from .lowlevel import active, lean_kernel, scratch_cells
+from .plan import floor_log2, locate, next_step, total
 
 # A sample is dependent if its squared distance from the span of newer ones is under half a cell.
 # Two samples that differ at all are at least a whole cell apart.
 _DEPENDENT_BELOW = 0.5
 
 
-@kernel
+@lean_kernel
 def recall(
     plans: Array, shares: Array, weights: Array, means: Array, counts: Array, inputs: Array, answers: Array
 ) -> None:
     plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    cells = scratch_cells(shares.shape[1])
     for row in range(len(inputs)):
         locate(plan, shares, inputs, row, cells)
         for output in range(len(weights)):
@@ -31,7 +32,7 @@ def recall(
                 answers[row, output] = total(weights, output, cells)
 
 
-@kernel
+@lean_kernel
 def albus(
     plans: Array,
     shares: Array,
@@ -44,7 +45,7 @@ def albus(
 ) -> None:
     """The Albus-Kaczmarz rule: each active weight gains `rate * error / p`."""
     plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    cells = scratch_cells(shares.shape[1])
     share = 1 / len(cells)
     for row in range(len(inputs)):
         locate(plan, shares, inputs, row, cells)
@@ -72,7 +73,7 @@ def project(
 ) -> None:
     """Depth l (12): `w += A inverse(A'A) [1, 0, ...]' error`, for the last l association vectors A."""
     plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    cells = scratch_cells(shares.shape[1])
     recent = np.zeros((depth, len(cells)), np.uint32)  # the columns of A, newest first
     gram, factor, beta = np.zeros((depth, depth)), np.zeros((depth, depth)), np.zeros(depth)
     for age in range(plan.remembered - 1, -1, -1):
@@ -112,7 +113,7 @@ def least_squares(
 ) -> None:
     """Recursive least squares: `g = P a / (1 + a' P a); w += g error; P -= g a' P`."""
     plan = plans[0]
-    cells = np.empty(shares.shape[1], np.uint32)
+    cells = scratch_cells(shares.shape[1])
     size = len(covariance)
     spread = np.empty(size)  # P a
     for row in range(len(inputs)):

@@ -2,7 +2,7 @@
 
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from ..jit import in_parallel
 from ..machine import Array, Machine
 from .encoding import CmacEncoding, Scaling, check_finite, encode_row
+from .lowlevel import bound
 from .machine import BaseCmacMachine
-from .plan import bound
 
 # A chunk's codes stay in cache between scaling and learning. A chip is better served by long batches.
 _VALUES_PER_CHUNK = 1 << 16
@@ -82,17 +82,17 @@ class Runner:
         run = self._bind(
             codes[None, :inputs], (values if scaling.is_float else codes)[None, inputs:], answers
         )
-        unit, centre = float(scaling.units[0]), float(scaling.centres[0])
+        answer, unit, centre = answers.item, float(scaling.units[0]), float(scaling.centres[0])
         acquire, release = self._buffers_in_use.acquire, self._buffers_in_use.release
 
-        def call(*row: float) -> Any:
+        def call(x: Sequence[float], y: Sequence[float] = ()) -> Any:
             acquire()  # half the cost of a with statement
             try:
-                fill(*row)
+                fill(*x, *y) if y else fill(*x)
                 if outside := encode():
                     self._refuse_or_count(values, outside)
                 run()
-                return answers.item() * unit + centre if flat else scaling.decode(answers[0])
+                return answer() * unit + centre if flat else scaling.decode(answers[0])
             finally:
                 release()
 

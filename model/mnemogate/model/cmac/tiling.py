@@ -89,10 +89,6 @@ class Tiling:
                 words[d][bit, tiling] = word
         return words
 
-    def coordinates(self, d: int, codes: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The tile along input `d` that each code falls in, shaped (codes, tilings)."""
-        return (codes[:, None] + self.shifts[d]) // self.tilings
-
     @cached_property
     def starts(self) -> NDArray[np.int64]:
         """Where each input's codes begin in `shares`."""
@@ -110,7 +106,7 @@ class Tiling:
         return np.concatenate(parts)
 
     def _share(self, d: int) -> NDArray[np.int64]:
-        coordinates = self.coordinates(d, np.arange(self.levels[d]))
+        coordinates = (np.arange(self.levels[d])[:, None] + self.shifts[d]) // self.tilings
         if not self.hashed:
             return coordinates * (self.strides[d] * self.tilings)
         share = np.zeros_like(coordinates)
@@ -122,19 +118,23 @@ class Tiling:
         """The share of the tiles that `codes` activate which share their cell with another."""
         if not self.hashed:
             return 0.0
-        tiles = shared = 0
+        columns, tiles, shared = np.ascontiguousarray(codes.T), 0, 0
         for tiling in range(self.tilings):
-            load = np.bincount(self._rows_of_distinct_tiles(tiling, codes))
+            load = np.bincount(self._rows_of_distinct_tiles(tiling, columns))
             tiles += int(load.sum())
             shared += int(load[load > 1].sum())
         return shared / max(tiles, 1)
 
-    def _rows_of_distinct_tiles(self, tiling: int, codes: NDArray[np.int64]) -> NDArray[np.int64]:
-        coordinates = (codes + self.shifts[:, tiling]) // self.tilings
-        whole_rows = np.ascontiguousarray(coordinates).view(f"V{8 * len(self.levels)}")
-        _, first = np.unique(whole_rows, return_index=True)
-        shares = self.shares[codes[first] + self.starts, tiling]
-        return np.bitwise_xor.reduce(shares, axis=1).astype(np.int64) * self.rows >> self.hash_bits
+    def _rows_of_distinct_tiles(self, tiling: int, columns: NDArray[np.int64]) -> NDArray[np.int64]:
+        """A tile is told apart by 32 random bits above its hash word, since one number sorts quickly."""
+        rng, words = np.random.default_rng(0), np.zeros(columns.shape[1], np.int64)
+        for d, (codes, start, count) in enumerate(zip(columns, self.starts, self.levels, strict=True)):
+            marks = rng.integers(1 << 32, size=self.spans[d]) << self.hash_bits
+            coordinates = (np.arange(count) + self.shifts[d, tiling]) // self.tilings
+            words ^= (marks[coordinates] | self.shares[start : start + count, tiling]).take(codes)
+        words.sort()
+        distinct = words[np.diff(words, prepend=-1) != 0]
+        return (distinct & ((1 << self.hash_bits) - 1)) * self.rows >> self.hash_bits
 
 
 #: Configurations that differ only in their learning rule then build the tables once.

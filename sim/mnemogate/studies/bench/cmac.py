@@ -15,6 +15,7 @@ from .timing import Measurement, peak_bytes, rate
 
 _ROWS, _SINGLES, _LEVELS = 500_000, 2_000, 33
 _STEPS, _PREDICTIONS = "steps/s", "predictions/s"
+_LOOP = "numba loop for two ready codes"
 
 #: Each variant of 16 tilings on two inputs, and the work of its step in plain steps. A plain step makes
 #: four passes over the tilings: one for each input, one to sum, one to update.
@@ -29,7 +30,6 @@ _VARIANTS: dict[str, tuple[dict[str, Any], float]] = {
     "3 outputs": ({"outputs": 3}, 8 / 4),
     "6 inputs": ({"inputs": 6}, 8 / 4),
     "16 inputs, hashed": ({"inputs": 16, "hash_size": 1 << 16}, 19 / 4),
-    "a million weights": ({"levels": 4001}, 1),
 }
 
 
@@ -38,6 +38,7 @@ def measure() -> Iterator[Measurement]:
         yield from _batches(tilings, batch_target)
         yield from _singles(tilings, single_target)
     yield from _variants()
+    yield _large()
     yield _threads()
     yield _automatic_fit()
 
@@ -55,16 +56,13 @@ def _job(tilings: int, inputs: int = 2, outputs: int = 1, **options: Any) -> tup
 
 def _batches(tilings: int, target: float) -> Iterator[Measurement]:
     cmac, X, y = _job(tilings)
-    codes, targets = cmac.encode(X, y)
-    weights = np.zeros(cmac.config_.tiling.cells, np.int64)
-    loop = rate(lambda: _two_input_loop(codes, targets, weights, tilings.bit_length() - 1), _ROWS)
-    job, baseline = f"CMAC, {tilings} tilings", "numba loop for two ready codes"
+    job, loop = f"CMAC, {tilings} tilings", _loop_rate(cmac, X, y)
 
     def learn() -> None:
         cmac.partial_fit(X, y)
 
     yield Measurement(
-        f"{job}: learn", "batch call", rate(learn, _ROWS), _STEPS, baseline, loop, target, peak_bytes(learn)
+        f"{job}: learn", "batch call", rate(learn, _ROWS), _STEPS, _LOOP, loop, target, peak_bytes(learn)
     )
     yield Measurement(
         f"{job}: predict",
@@ -75,11 +73,16 @@ def _batches(tilings: int, target: float) -> Iterator[Measurement]:
     )
 
 
+def _loop_rate(cmac: Cmac, X: Array, y: Array) -> float:
+    (codes, targets), tiling = cmac.encode(X, y), cmac.config_.tiling
+    weights, shift = np.zeros(tiling.cells, np.int64), tiling.tilings.bit_length() - 1
+    return rate(lambda: _two_input_loop(codes, targets, weights, shift, tiling.spans[0]), _ROWS)
+
+
 @kernel
-def _two_input_loop(codes: Array, targets: Array, weights: Array, shift: int) -> None:
+def _two_input_loop(codes: Array, targets: Array, weights: Array, shift: int, span: int) -> None:
     """No scaling, checks, rounding, saturation or answers."""
     tilings = 1 << shift
-    span = (_LEVELS - 1) // tilings + 1
     for row in range(len(codes)):
         first, second, summed = codes[row, 0], codes[row, 1], 0
         for k in range(tilings):
@@ -161,6 +164,13 @@ def _variants() -> Iterator[Measurement]:
         yield Measurement(
             f"CMAC, 16 tilings, {name}: learn", "batch call", ours, _STEPS, baseline, plain / work, 1 / 3
         )
+
+
+def _large() -> Measurement:
+    """Random rows of a table this size miss the cache, in the bare loop too."""
+    cmac, X, y = _job(16, levels=4001)
+    ours, loop = rate(lambda: cmac.partial_fit(X, y), _ROWS), _loop_rate(cmac, X, y)
+    return Measurement("CMAC, 16 tilings, a million weights: learn", "batch call", ours, _STEPS, _LOOP, loop)
 
 
 def _threads() -> Measurement:
