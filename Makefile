@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/path:$(PATH)
 # The tests run on every core already.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-slow lint bench setup simulators browser
+.PHONY: demo test test-slow mutation lint bench setup simulators browser
 
 demo: setup
 	.venv/bin/mnemogate demo -o out/demo
@@ -14,6 +14,9 @@ test: setup .venv/dev browser
 
 test-slow: setup .venv/dev
 	$(ONE_THREAD) .venv/bin/pytest -n auto -m slow
+
+mutation: setup .venv/dev
+	$(ONE_THREAD) .venv/bin/python -m tests.mutation
 
 lint: .venv/dev
 	.venv/bin/ruff check .
