@@ -11,7 +11,6 @@ from mnemogate.model.bcpnn import random_patterns
 from mnemogate.model.memory import Memory
 from mnemogate.sim import count_cycles
 
-SEEDS = (1, 2, 3)
 HEADER = (
     "Core | Board | Lanes | LUTs | Flip-flops | RAM blocks (estimate) | DSP | Fmax, MHz (each seed) | "
     "Clocks a learn | Clocks a recall | Learns/s | Recalls/s"
@@ -34,15 +33,15 @@ def bcpnn(size: int, slots: int | None, patterns: int) -> Memory:
 ROWS = {
     "cmac-256": ("CMAC, 2 x 256 levels, 8 tilings, 16 bits", lambda: cmac(256), "ulx3s", None),
     "cmac-64": ("CMAC, 2 x 64 levels, 8 tilings, 16 bits", lambda: cmac(64), "icebreaker", None),
-    "bcpnn-10": ("BCPNN 10 x 10, dense", lambda: bcpnn(10, None, 40), "ulx3s", None),
-    "bcpnn-10-small": ("BCPNN 10 x 10, dense", lambda: bcpnn(10, None, 40), "icebreaker", None),
-    "bcpnn-30": ("BCPNN 30 x 30, 6 slots", lambda: bcpnn(30, 6, 100), "ulx3s", None),
+    "bcpnn-10": ("BCPNN 10 x 10, dense", lambda: bcpnn(10, None, 40), "ulx3s", 10),
+    "bcpnn-10-small": ("BCPNN 10 x 10, dense", lambda: bcpnn(10, None, 40), "icebreaker", 1),
+    "bcpnn-30": ("BCPNN 30 x 30, 6 slots", lambda: bcpnn(30, 6, 150), "ulx3s", 6),
 }
 
 
-def measure(title: str, memory: Memory, board: str, lanes: int | None) -> list[object]:
+def measure(title: str, memory: Memory, board: str, lanes: int | None, seeds: int) -> list[object]:
     design = design_for(memory, lanes=lanes) if lanes else choose_lanes(design_for(memory), board)
-    routed = route(design, board, seeds=SEEDS)
+    routed = route(design, board, seeds=range(1, seeds + 1))
     click.echo(routed, err=True)
     used, counted = routed.resources, count_cycles(design)
     cycles = [counted[Verb.LEARN], counted[Verb.RECALL]]
@@ -57,11 +56,12 @@ def measure(title: str, memory: Memory, board: str, lanes: int | None) -> list[o
 
 @click.command(help=__doc__)
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-def main(rows: tuple[str, ...]) -> None:
+@click.option("--seeds", type=click.IntRange(1), default=3, show_default=True)
+def main(rows: tuple[str, ...], seeds: int) -> None:
     click.echo(f"| {HEADER} |\n|{'---|' * (HEADER.count('|') + 1)}")
     for name in rows or ROWS:
         title, make, board, lanes = ROWS[name]
-        click.echo(f"| {' | '.join(map(str, measure(title, make(), board, lanes)))} |")
+        click.echo(f"| {' | '.join(map(str, measure(title, make(), board, lanes, seeds)))} |")
 
 
 if __name__ == "__main__":

@@ -95,13 +95,13 @@ def test_a_chosen_clock_that_is_missed_writes_nothing(monkeypatch, tmp_path):
 
 
 def test_lanes_and_the_clock_give_way_and_a_mismatch_writes_nothing(monkeypatch, tmp_path):
-    router = FakeRouter(monkeypatch, 87.0, most_lanes=4)
-    patterns = np.random.default_rng(0).choice([-1, 1], (4, 16))
+    router = FakeRouter(monkeypatch, 87.0, most_lanes=1)
+    patterns = np.random.default_rng(0).choice([-1, 1], (4, 40))
     verilog = bitstream.bus_verilog
     monkeypatch.setattr(bitstream, "bus_verilog", lambda design, *rest: verilog(design.blank(), *rest))
     with pytest.raises(CoreError, match="FAIL"):
         build(Hopfield().fit(patterns), "ulx3s", tmp_path)
-    assert (router.attempts, list(tmp_path.iterdir())) == ([(16, 100), (4, 100), (4, 80)], [])
+    assert (router.attempts, list(tmp_path.iterdir())) == ([(4, 100), (1, 100), (1, 80)], [])
 
 
 @pytest.mark.slow

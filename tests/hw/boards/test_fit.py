@@ -15,6 +15,9 @@ from tests.toy import ToyConfig, ToyDesign, ToyMachine, toy_design
 class Laned(ToyDesign):
     """Each lane has a RAM and two multipliers, and past 32 of them it gets no faster."""
 
+    def default_lanes(self):
+        return 64 if self.config.cells > 512 else 8
+
     def lane_choices(self):
         return [1, 2, 4, 8, 16, 32, 64]
 
@@ -79,7 +82,8 @@ def test_the_bridges_buffers_count_where_they_take_blocks():
     }
 
 
-def test_lanes_are_limited_by_gain_multipliers_and_ram():
+def test_lanes_are_limited_by_the_default_gain_multipliers_and_ram():
+    assert choose_lanes(laned(512), "ulx3s").lanes == 8
     assert choose_lanes(laned(1024), "ulx3s").lanes == 32
     assert choose_lanes(laned(1024), "icebreaker").lanes == 4
     assert [each.lanes for each in fitting_designs(laned(1024, frozen=True), "icebreaker")] == [
@@ -95,12 +99,12 @@ def test_a_refusal_says_what_would_fit():
     with pytest.raises(DoesNotFitError, match=r"needs about 64 RAM blocks.* has 30.*: --lanes 4$"):
         check_fit(laned(1024, lanes=64), "icebreaker")
     with pytest.raises(DoesNotFitError) as refusal:
-        check_fit(laned(10_240), "icebreaker")
+        check_fit(laned(10_240, lanes=1), "icebreaker")
     assert str(refusal.value).endswith(
         "--frozen; or --board tangnano9k; or --board ulx3s; or --board xc7; "
         "or a memory with about 7,600 words, where this has 10,240"
     )
-    check_fit(laned(7_600), "icebreaker")
+    check_fit(laned(7_600, lanes=1), "icebreaker")
 
 
 def test_clocks_can_make_their_baud_rate():

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mnemogate.hw import design_for
 from mnemogate.hw.buses.catalog import BUSES, bus_verilog
 from mnemogate.hw.export.rendering import render
 from mnemogate.hw.messages import pack
 from mnemogate.hw.protocol import Command, Field, Outcome, Verb
+from mnemogate.model import Cmac
 from mnemogate.sim import tools, verilator
 from tests.toy import ToyConfig, ToyDesign, ToyMachine, toy_design
 
@@ -89,3 +91,11 @@ def test_wide_fields_and_awkward_names_pack_as_in_python(bus, tmp_path):
         assert (words.tolist(), unpacked.tolist()) == (message.tolist(), values.tolist())
     values[3] = 2**40
     assert driver.read_pack_learn(words.ctypes, values.ctypes) == Outcome.OUT_OF_RANGE
+
+
+def test_the_manuals_example_compiles(tmp_path):
+    design = design_for(Cmac(tilings=4, levels=16, bounds=[(0, 1), (0, 1)], target_bounds=(-1, 1)))
+    manual = (Path(__file__).parents[3] / "docs/integration.md").read_text()
+    (tmp_path / "example.c").write_text(manual.split("```c\n")[1].partition("```")[0])
+    (tmp_path / "arm.h").write_text(render("driver.h", design, "axi", "arm"))
+    assert tools.run(["cc", *STRICT, "-c", "example.c"], tmp_path) == ""

@@ -27,7 +27,8 @@ RESOURCE_NAMES = {
 @dataclass(frozen=True)
 class BlockRam:
     shapes: tuple[tuple[int, int], ...]  #: each depth and width of one block
-    byte: int  #: the bits under one write enable, in the widest shapes
+    byte: int  #: the bits under one write enable
+    enables_from: int  #: the narrowest shape that has such enables
     largest_soft_ram: int  #: in bits; Yosys puts what is larger in a block
     largest_soft_rom: int
 
@@ -85,11 +86,11 @@ class Board:
         return self.pinout
 
 
-_RAM_18K = BlockRam(((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)), 9, 2048, 2048)
+_RAM_18K = BlockRam(((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)), 9, 9, 2048, 2048)
 
 ICE40 = Family(
     "synth_ice40 -device u",
-    BlockRam(((2048, 2), (1024, 4), (512, 8), (256, 16)), 1, 64, 1024),
+    BlockRam(((2048, 2), (1024, 4), (512, 8), (256, 16)), 1, 16, 64, 1024),
     {
         "luts": {"SB_LUT4": 1},
         "flip_flops": {"SB_DFF.*": 1},

@@ -72,10 +72,9 @@ def ram_blocks(ram: RamUse, block: BlockRam) -> int:
         block.largest_soft_ram if ram.writable else block.largest_soft_rom
     ):
         return 0
-    widest = max(width for _, width in block.shapes)
 
     def blocks_in(depth: int, width: int) -> int:
-        has_enables = width == widest or width % block.byte == 0 < block.byte - 1
+        has_enables = width >= block.enables_from
         unit = (block.byte if has_enables else width) if ram.writable else 1
         return _ceil(_ceil(ram.depth, depth) * _ceil(ram.width, unit) * unit, width)
 
@@ -85,16 +84,15 @@ def ram_blocks(ram: RamUse, block: BlockRam) -> int:
 def fitting_designs(design: Design, board: str | Board, bus: str | None = None) -> list[Design]:
     """The design at each worthwhile lane count whose RAM fits, the fastest first.
 
-    Only the smallest may have more multipliers than the board has DSP blocks.
+    The core's default lane count is where more logic stops paying, and a DSP block for each multiplier is
+    all that a board can give, so only the smallest that fits may go past either.
     """
     board = find_board(board)
     useful: list[Design] = []
     for candidate in _at_each_lane_count(design):
-        is_faster = not useful or _LEAST_GAIN * _cycles(candidate) <= _cycles(useful[-1])
-        has_multipliers = not useful or candidate.multipliers() <= max(
-            board.capacity.dsps, useful[0].multipliers()
-        )
-        if is_faster and has_multipliers and estimate(candidate, board, bus).fits:
+        if estimate(candidate, board, bus).fits and (
+            not useful or _is_worthwhile(candidate, useful[-1], board)
+        ):
             useful.append(candidate)
     return useful[::-1]
 
@@ -130,6 +128,14 @@ def _remedies(design: Design, board: Board, bus: str | None) -> Iterator[str]:
     words = design.machine.state_words
     fewer = _about(words * board.capacity.ram_blocks / least)
     yield f"a memory with about {fewer:,} words, where this has {words:,}"
+
+
+def _is_worthwhile(wider: Design, narrower: Design, board: Board) -> bool:
+    return (
+        wider.lanes <= wider.default_lanes()
+        and wider.multipliers() <= max(board.capacity.dsps, narrower.multipliers())
+        and _LEAST_GAIN * _cycles(wider) <= _cycles(narrower)
+    )
 
 
 def _at_each_lane_count(design: Design) -> list[Design]:
