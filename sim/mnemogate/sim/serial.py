@@ -146,9 +146,8 @@ class SerialLink:
     def _frames(self, unread: bytearray, deadline: float) -> Iterator[bytes]:
         """The undamaged frames that arrive before the deadline."""
         while time.monotonic() < deadline:
-            *stuffed, unread[:] = (unread + self._line.read(self._line.in_waiting or 1)).split(
-                bytes([wire.FLAG])
-            )
+            unread += self._line.read(self._line.in_waiting or 1)
+            *stuffed, unread[:] = unread.split(bytes([wire.FLAG]))
             yield from (body for each in stuffed if (body := wire.unframe(bytes(each))) is not None)
 
     def _beats(self, records: bytes) -> Beats:

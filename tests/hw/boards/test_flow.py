@@ -4,6 +4,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from mnemogate.hw.boards import BOARDS, estimate, route, synthesize, yowasp
+from mnemogate.hw.boards.flow import pack
 from mnemogate.hw.buses.catalog import bus_verilog
 from mnemogate.hw.design import RamUse
 from mnemogate.hw.ram import Ram
@@ -76,3 +77,10 @@ def test_seeds_share_a_netlist_and_name_their_critical_paths():
     assert routed.fmax_mhz == sorted(run.fmax_mhz for run in routed.runs)[1]
     assert len({run.fmax_mhz for run in routed.runs}) > 1
     assert all("m.bus." in run.critical_path for run in routed.runs)
+
+
+@pytest.mark.slow
+def test_the_tang_nano_takes_a_pll(tmp_path):
+    assert route(toy_design(), "tangnano9k", mhz=54, directory=tmp_path).mhz == 54
+    assert "Achieved output frequency:    54.000 MHz" in (tmp_path / "pll.v").read_text()
+    assert (tmp_path / pack(BOARDS["tangnano9k"], "toy", tmp_path)).stat().st_size > 50_000

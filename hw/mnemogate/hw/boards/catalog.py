@@ -40,6 +40,7 @@ class BlockRam:
 @dataclass(frozen=True)
 class Family:
     synthesis: str
+    second_step: str  #: its label by which the family's cells, such as its PLL, are known
     ram: BlockRam
     #: For each field of `Resources`, patterns of cell types and how much of it each cell takes.
     cells: Mapping[str, Mapping[str, int]]
@@ -90,6 +91,7 @@ _RAM_18K = BlockRam(((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (5
 
 ICE40 = Family(
     "synth_ice40 -device u",
+    "flatten",
     BlockRam(((2048, 2), (1024, 4), (512, 8), (256, 16)), 1, 16, 64, 1024),
     {
         "luts": {"SB_LUT4": 1},
@@ -101,6 +103,7 @@ ICE40 = Family(
 )
 ECP5 = Family(
     "synth_lattice -family ecp5",
+    "coarse",
     _RAM_18K,
     {
         "luts": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},
@@ -113,6 +116,7 @@ ECP5 = Family(
 )
 GOWIN = Family(
     "synth_gowin -nodsp -nowidelut -setundef",
+    "coarse",
     _RAM_18K,
     {
         "luts": {r"LUT\d|ALU": 1, r"RAM16SDP\d": 6},
@@ -123,6 +127,7 @@ GOWIN = Family(
 )
 XILINX = Family(
     "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf",
+    "prepare",
     _RAM_18K,
     {
         "luts": {

@@ -47,17 +47,15 @@ def run_yosys(
 def _script(design: Design, board: Board, sources: Sequence[str], top: str) -> list[str]:
     family = board.family
     synthesis = f"{family.synthesis} {'' if estimate(design, board).dsps else family.without_dsp} -top {top}"
-    # The first step of each synthesis script loads the family's cells, which a PLL needs.
-    after_loading = "flatten" if family.has_spram else "prepare" if board.pinout is None else "coarse"
     return [
         *(f"read_verilog {source}" for source in sources),
-        f"{synthesis} -run :{after_loading}",
+        f"{synthesis} -run :{family.second_step}",
         "proc",
         "memory_collect",
         *_force_weights_into_blocks(design),
         "tee -q -o forced.txt select -list a:ram_style=block",
         *(_SCRATCH_INTO_SPRAM if family.has_spram else []),
-        f"{synthesis} -run {after_loading}:check",
+        f"{synthesis} -run {family.second_step}:check",
         # In place of `autoname`, which is slow and names a register after its neighbours.
         "rename -wire t:*FF* t:FD* %u",
         "hierarchy -check",
