@@ -97,7 +97,7 @@ class Choice:
                 return "One bit fewer keeps the budget only by overflowing, which leaves no room to learn."
             if narrower.built.ram_bits > self.searched.built.ram_bits or not self.rejected:
                 return "One bit fewer would save nothing, since other formats grow to make up for it."
-            return "One bit fewer passed the search, but the held-out data asked for more margin."
+            return "One bit fewer passed the search, but the study stepped back to a safer point."
         if self.budget.holds(accuracy):
             return f"With one bit fewer the loss is {loss_text(accuracy)}, not surely within the budget."
         causes = " and ".join(_causes(name, self.searched, narrower))

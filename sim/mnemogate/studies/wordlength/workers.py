@@ -91,7 +91,7 @@ class Workers:
         try:
             import distributed
         except ImportError as error:
-            raise ToolError("a scheduler needs Dask: pip install 'mnemogate[cluster]'") from error
+            raise ToolError("a scheduler needs Dask: pip install 'dask[distributed]'") from error
         try:
             client = distributed.Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
