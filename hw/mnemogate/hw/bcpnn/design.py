@@ -221,7 +221,11 @@ class BcpnnDesign(SweepDesign):
 
     def rams(self) -> list[RamUse]:
         config, words, plan, lanes = self.config, self._words, self.plan, range(self.lanes)
-        synapses = [(words.depth(lane), words.bits(words.slots(lane))) for lane in lanes]
+        synapses = [
+            (words.depth(lane), words.bits(words.slots(lane)) // words.parts(lane))
+            for lane in lanes
+            for _ in range(words.parts(lane))
+        ]
         unit_bits = config.bias.width if self.frozen else fine_bits(config)
         banks = [(len(plan.hypercolumns(lane)), plan.width(lane) * unit_bits) for lane in lanes]
         return [

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ..protocol import Protocol, Verb
@@ -28,48 +28,39 @@ class FrozenStore(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         words, latency = self._words, frozen_latency(self._words)
-        m.submodules.host = host = HostPort(words)
-        host.serve(m, self.command)
+        m.submodules.host = host = HostPort(words, latency)
         token = Signal(words.lanes.token)
         m.d.comb += token.eq(Mux(self.fetch.valid, self.fetch.payload, host.token))
         tokens = delays(m, token, latency, "token")
         address = register(m, words.address(token), "address")
-        writes = register(m, host.access & host.is_write, "writes", reset=True)
 
-        groups, biases = zip(
-            *(self._lane(m, lane, host, tokens, address, writes) for lane in range(words.lanes.count)),
-            strict=True,
-        )
+        lanes = [self._lane(m, lane, host, tokens, address) for lane in range(words.lanes.count)]
+        groups, biases = zip(*lanes, strict=True)
+        host.serve(m, self, groups, Mux(host.place.is_unit, select(biases, host.token.source_lane), 0))
         m.d.comb += [
             self.fetch.ready.eq(1),
             self.rows.valid.eq(delays(m, self.fetch.valid, latency, "fetching", reset=True)[-1]),
             self.rows.token.eq(tokens[-1]),
             self.command.ready.eq(host.done | (self.command.payload.verb == Verb.STATUS)),
-            self.answer.read.eq(Cat(host.group, host.scalar)),
             host.quiet.eq(1),
-            host.found.eq(delays(m, host.access & ~host.is_write, latency + 1, "reading", reset=True)[-1]),
-            host.found_group.eq(select(groups, host.token.source_lane)),
-            host.found_scalar.eq(Mux(host.place.is_unit, select(biases, host.token.source_lane), 0)),
         ]
         return m
 
     def _lane(
-        self, m: Module, lane: int, host: HostPort, tokens: list[Any], address: Value, writes: Value
+        self, m: Module, lane: int, host: HostPort, tokens: list[Any], address: Value
     ) -> tuple[Value, Value]:
         """Wire up one lane, and return the group and the bias that the host's token names."""
         words, machine = self._words, self._words.machine
-        m.submodules[f"synapses_{lane}"] = ram = words.ram(lane)
-        m.submodules[f"biases_{lane}"] = bank = words.unit_bank(
-            lane, machine.units, machine.unit_format.width
-        )
+        [ram], bank = words.rams(lane), words.unit_bank(lane, machine.units, machine.unit_format.width)
+        m.submodules[f"synapses_{lane}"], m.submodules[f"biases_{lane}"] = ram, bank
         m.d.comb += [
             ram.read_address.eq(address),
             ram.read_enable.eq(words.lanes.has_unit(lane, 0, tokens[1].round)),
             ram.write_address.eq(address),
-            ram.write_enable.eq(writes & host.place.is_group & (host.token.source_lane == lane)),
+            ram.write_enable.eq(host.write & host.place.is_group & (host.token.source_lane == lane)),
             ram.write_data.eq(host.group),
             bank.round.eq(tokens[-2].round),
-            bank.write.eq(writes & host.place.is_unit),
+            bank.write.eq(host.write & host.place.is_unit),
             bank.token.eq(host.token),
             bank.value.eq(host.scalar),
         ]

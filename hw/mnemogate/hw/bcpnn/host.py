@@ -1,5 +1,6 @@
 """The host's way to the stored state. The addresses are `GroupMachine`'s."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
@@ -9,20 +10,21 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.bcpnn.groups import plane_words
 
 from ..protocol import Verb
-from .logic import index_bits, register, table
+from .logic import delays, index_bits, register, select, table
 from .words import Words
 
 
 class HostPort(wiring.Component):
-    """Serves `read` and `write`: finds the address, waits for `quiet`, and raises `access` for a clock.
+    """Serves `read` and `write`, with no copy of their data.
 
-    `token` and `place` then hold. A register's number is in `number`. A write is `done` at once, and its data
-    stays in `group` and `scalar`. A read is done when the store raises `found`, and leaves its data there.
-    Rising addresses take 3 clocks to find; a jump takes 2 more for each plane that it passes.
+    It finds the address, waits for `quiet`, and then holds `token` and `place` until the next request. It is
+    `done` `latency` clocks later, when the store has the token's words at hand and keeps them for the answer.
+    In that one clock, `write` says to store `group` or `scalar`, so a reset cannot tear a write. Rising
+    addresses take 3 clocks to find; a jump takes 2 more for each plane that it passes.
     """
 
-    def __init__(self, words: Words) -> None:
-        self._words = words
+    def __init__(self, words: Words, latency: int) -> None:
+        self._words, self._latency = words, latency
         group_bits = words.bits(words.machine.config.group_size)
         super().__init__(
             {
@@ -32,25 +34,26 @@ class HostPort(wiring.Component):
                 "data": In(group_bits + words.scalar_bits),
                 "quiet": In(1),
                 "done": Out(1),
-                "access": Out(1),
+                "write": Out(1),
                 "token": Out(words.lanes.token),
                 "place": Out(data.StructLayout({"is_group": 1, "is_unit": 1, "is_register": 1, "number": 3})),
                 "group": Out(group_bits),
                 "scalar": Out(words.scalar_bits),
-                "found": In(1),
-                "found_group": In(group_bits),
-                "found_scalar": In(words.scalar_bits),
             }
         )
 
-    def serve(self, m: Module, command: Any) -> None:
-        """Take the reads and writes of a store's `command` stream, in the store's module."""
-        verb, body = command.payload.verb, command.payload.body
+    def serve(self, m: Module, store: Any, groups: Sequence[Value], scalar: Value) -> None:
+        """In a store's module: take its reads and writes, and answer from each lane's word, or `scalar`."""
+        verb, body = store.command.payload.verb, store.command.payload.body
+        group = Signal.like(self.group, name="found_group")
+        found = select(groups, self.token.source_lane)
         m.d.comb += [
-            self.valid.eq(command.valid & ((verb == Verb.READ) | (verb == Verb.WRITE))),
+            self.valid.eq(store.command.valid & ((verb == Verb.READ) | (verb == Verb.WRITE))),
             self.is_write.eq(verb == Verb.WRITE),
             self.address.eq(body.read.address),
             self.data.eq(Value.cast(body.write)[len(self.address) :]),
+            group.eq(Mux(self.place.is_group, register(m, found, "found") if len(groups) > 1 else found, 0)),
+            store.answer.read.eq(Cat(group, scalar)),
         ]
 
     def elaborate(self, platform: Any) -> Module:
@@ -59,11 +62,13 @@ class HostPort(wiring.Component):
         plane, base = Signal(range(config.hypercolumns + 1)), Signal.like(self.address, name="base")
         lane, round = Signal.like(self.token.source_lane), Signal.like(self.token.round)
         offset = register(m, self.address - base, "offset", signed(len(base) + 1))
-        is_last = plane == config.hypercolumns
-        group, scalar = (
-            Signal(len(port), name=port.name + "_held", reset_less=True) for port in (self.group, self.scalar)
-        )
-        m.d.comb += [self.group.eq(group), self.scalar.eq(scalar)]
+        placing = Signal()
+        placed = delays(m, placing, self._latency + 1, "placed", reset=True)
+        m.d.sync += self.write.eq(placed[-2] & self.is_write)
+        m.d.comb += [
+            self.done.eq(placed[-1]),
+            Cat(self.group, self.scalar).eq(self.data & self._existing_bits(plane)),
+        ]
 
         with m.FSM():
             with m.State("subtract"), m.If(self.valid):
@@ -72,7 +77,7 @@ class HostPort(wiring.Component):
                 m.next = "subtract"
                 with m.If(offset[-1]):
                     m.d.sync += [plane.eq(0), base.eq(0), lane.eq(0), round.eq(0)]
-                with m.Elif((offset >= plane_words(config)) & ~is_last):
+                with m.Elif((offset >= plane_words(config)) & (plane != config.hypercolumns)):
                     m.d.sync += [plane.eq(plane + 1), base.eq(base + plane_words(config)), lane.eq(lane + 1)]
                     with m.If(lane == self._words.lanes.count - 1):
                         m.d.sync += [lane.eq(0), round.eq(round + 1)]
@@ -80,19 +85,9 @@ class HostPort(wiring.Component):
                     m.next = "wait"
             with m.State("wait"), m.If(self.quiet):
                 self._describe(m, offset[: index_bits(max(plane_words(config), 8))], plane, lane, round)
-                m.d.sync += Cat(group, scalar).eq(self.data & self._existing_bits(plane))
+                m.d.comb += placing.eq(1)
                 m.next = "access"
-            with m.State("access"):
-                m.d.comb += [self.access.eq(1), self.done.eq(self.is_write)]
-                m.next = "read"
-                with m.If(self.is_write):
-                    m.next = "subtract"
-            with m.State("read"), m.If(self.found):
-                m.d.sync += [
-                    group.eq(Mux(self.place.is_group, self.found_group, 0)),
-                    scalar.eq(self.found_scalar),
-                ]
-                m.d.comb += self.done.eq(1)
+            with m.State("access"), m.If(self.done):
                 m.next = "subtract"
         return m
 

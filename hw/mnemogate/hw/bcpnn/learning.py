@@ -17,7 +17,7 @@ from .registers import Registers
 from .scheduler import Scheduler
 from .units import DRAW_READ, TRACE_MADE, TRACE_READ, UnitTraces
 from .updater import CHANGE, Updater, updater_latency
-from .weigher import Weigher, fine_bits, rounding_offset, weigher_latency
+from .weigher import Weigher, fine_bits, surprise_offset, weigher_latency
 from .words import Words
 
 # Clocks after a token enters, when its address is at the RAMs, and when their words are in registers.
@@ -34,7 +34,7 @@ def pipeline_depth(config: BcpnnConfig) -> int:
 
 
 class _Stages(NamedTuple):
-    """What travels with a token, by the clocks since it entered. `changes` apply to its groups."""
+    """What travels with a token, by the clocks since it entered."""
 
     tokens: list[Any]
     changes: list[Any]
@@ -48,7 +48,7 @@ class LearningStore(wiring.Component):
     def __init__(self, protocol: Protocol, words: Words) -> None:
         self._words, self._lanes, self._config = words, words.lanes, words.machine.config
         self._host, self._registers, self._units = (
-            HostPort(words),
+            HostPort(words, _WORD),
             Registers(words.machine),
             UnitTraces(words),
         )
@@ -62,12 +62,11 @@ class LearningStore(wiring.Component):
         m.submodules.registers = registers = self._registers
         m.submodules.units = units = self._units
         m.submodules.scheduler = self._scheduler
-        self._take_commands(m)
         stages = self._stages(m)
         self._count_units(m, stages)
 
         source = to_fine(units.trace, config.unit, config)
-        total = register(m, to_fine(registers.total, config.unit, config) + rounding_offset(config), "total")
+        total = register(m, to_fine(registers.total, config.unit, config) + surprise_offset(config), "total")
         surprise = delays(m, total - source, weigher_latency(config) - 2, "surprise")[-1]
         draw = delays(m, registers.noise, _WORD + updater_latency(config) - 1 - DRAW_READ, "draw")[-1]
         groups = [self._update_lane(m, lane, stages, draw) for lane in range(self._lanes.count)]
@@ -76,110 +75,120 @@ class LearningStore(wiring.Component):
 
         fetched = self.fetch.valid & self.fetch.ready
         scalar = Mux(host.place.is_register, registers.read, Mux(host.place.is_unit, units.trace, 0))
+        host.serve(m, self, groups, scalar)
+        self._take_commands(m)
         m.d.comb += [
             self.rows.valid.eq(delays(m, fetched, fetch_latency(config), "fetching", reset=True)[-1]),
             self.rows.token.eq(stages.tokens[fetch_latency(config)]),
-            host.found.eq(delays(m, host.access & ~host.is_write, _WORD + 1, "reading", reset=True)[-1]),
-            host.found_group.eq(register(m, select(groups, host.token.source_lane), "found_group")),
-            host.found_scalar.eq(scalar),  # the token stays while the host waits
         ]
         return m
 
     def _take_commands(self, m: Module) -> None:
         host, registers, scheduler = self._host, self._registers, self._scheduler
         command, verb = self.command, self.command.payload.verb
-        host.serve(m, command)
         m.d.comb += [
             scheduler.learn.eq(command.valid & (verb == Verb.LEARN)),
             scheduler.clear.eq(command.valid & (verb == Verb.CLEAR)),
             Cat(scheduler.offered).eq(command.payload.body.learn.pattern),
-            scheduler.disturbed.eq(host.access & host.is_write),
+            scheduler.disturbed.eq(host.write),
             scheduler.due.eq(registers.rescale_is_due),
             host.quiet.eq(scheduler.quiet),
             self.fetch.ready.eq(scheduler.quiet),
             command.ready.eq(scheduler.accepted | host.done | (scheduler.quiet & (verb == Verb.STATUS))),
             registers.begun.eq(scheduler.begun),
-            registers.write.eq(scheduler.disturbed & host.place.is_register),
+            registers.write.eq(host.write & host.place.is_register),
             registers.number.eq(host.place.number),
             registers.written.eq(host.scalar),
-            self.answer.read.eq(Cat(host.group, host.scalar)),
         ]
         with m.If(verb == Verb.STATUS):
             m.d.comb += self.answer.status.patterns.eq(registers.patterns)
             m.d.comb += self.answer.status.rescales.eq(registers.rescales)
 
     def _stages(self, m: Module) -> _Stages:
-        host, scheduler, depth = self._host, self._scheduler, pipeline_depth(self._config)
-        token, change = Signal(self._lanes.token), Signal(CHANGE)
-        asked = Mux(self.fetch.valid, self.fetch.payload, host.token)
-        m.d.comb += [
-            token.eq(Mux(scheduler.quiet, asked, scheduler.token)),
-            change.eq(Mux(scheduler.token.head, 0, scheduler.change)),
-            change.write.eq(scheduler.disturbed & host.place.is_group),
-        ]
+        host, scheduler = self._host, self._scheduler
+        token, asked = Signal(self._lanes.token), Mux(self.fetch.valid, self.fetch.payload, host.token)
+        m.d.comb += token.eq(Mux(scheduler.quiet, asked, scheduler.token))
         return _Stages(
-            delays(m, token, depth, "token"),
-            delays(m, change, depth, "change"),
-            delays(m, self._words.address(token), depth, "address"),
+            delays(m, token, pipeline_depth(self._config), "token"),
+            delays(m, scheduler.change, DRAW_READ - 1, "change"),
+            delays(m, self._words.address(token), _WORD, "address"),
             delays(m, self._registers.increment, _WORD, "increment"),
         )
 
+    def _change(self, m: Module, stages: _Stages, is_walked: Value, is_written: Value, name: str) -> Any:
+        """What happens to a word at `_WORD`. The conditions are those of the clock before."""
+        change = Signal(CHANGE, name=name)
+        m.d.comb += [
+            change.eq(register(m, Mux(is_walked, stages.changes[_WORD - 1], 0), f"{name}_walked")),
+            change.write.eq(self._host.write & register(m, is_written, f"{name}_written")),
+        ]
+        return change
+
     def _count_units(self, m: Module, stages: _Stages) -> None:
         """The first round of a walk changes the units, and its head the total."""
-        host, registers, scheduler, units = self._host, self._registers, self._scheduler, self._units
-        drawing = stages.tokens[DRAW_READ - 1]
+        host, registers, units = self._host, self._registers, self._units
+        drawing, is_first = stages.tokens[DRAW_READ - 1], stages.tokens[_WORD - 1].round == 0
         m.d.comb += [
             units.token.eq(stages.tokens[0]),
-            units.change.eq(Mux(scheduler.token.round == 0, scheduler.change, 0)),
-            units.change.write.eq(scheduler.disturbed & host.place.is_unit),
+            units.change.eq(self._change(m, stages, is_first, host.place.is_unit, "unit_change")),
             units.total.eq(registers.total),
             units.increment.eq(stages.increments[TRACE_READ]),
             units.written.eq(host.scalar),
             units.draw.eq(registers.noise),
             registers.total_change.eq(Mux(units.made_token.head, units.made, 0)),
             registers.new_total.eq(units.new),
-            registers.draws.eq(delays(m, scheduler.change.learn, DRAW_READ - 1, "draws")[-1]),
+            registers.draws.eq(stages.changes[DRAW_READ - 1].learn),
             registers.draws_head.eq(drawing.head),
             registers.draws_again.eq(drawing.round != 0),
         ]
 
     def _update_lane(self, m: Module, lane: int, stages: _Stages, draw: Value) -> Value:
-        """The lane's RAM and what rewrites it. Returns the word that a token has read."""
-        m.submodules[f"synapses_{lane}"] = ram = self._words.ram(lane)
+        """What rewrites the lane's RAM. Returns the word that a token has read."""
         m.submodules[f"updater_{lane}"] = updater = Updater(self._words, lane)
-        columns, end = self._lanes.hypercolumns(lane), _WORD + updater_latency(self._config)
-        word = register(m, ram.read_data, f"word_{lane}")
+        host, columns, token = self._host, self._lanes.hypercolumns(lane), stages.tokens[_WORD - 1]
+        word = register(m, self._rams(m, lane, stages, updater), f"word_{lane}")
         unit = select([self._scheduler.pattern[h] for h in columns], self._scheduler.token.round)
-        token, change = stages.tokens[end - 1], stages.changes[end - 1]
-        is_walked = (change.learn | change.drop | change.clear) & self._lanes.has_unit(lane, 0, token.round)
-        is_changed = is_walked | (change.write & (token.source_lane == lane))
+        is_walked = ~token.head & self._lanes.has_unit(lane, 0, token.round)
+        is_written = host.place.is_group & (host.token.source_lane == lane)
+        salt = table(
+            salts(self._config)[columns], stages.tokens[_WORD + updater_latency(self._config) - 1].round
+        )
         m.d.comb += [
-            ram.read_address.eq(stages.addresses[_ADDRESS]),
-            ram.read_enable.eq(self._lanes.has_unit(lane, 0, stages.tokens[_ADDRESS].round)),
-            ram.write_address.eq(stages.addresses[end]),
-            ram.write_enable.eq(register(m, is_changed, f"is_changed_{lane}")),
-            ram.write_data.eq(updater.updated),
             updater.word.eq(word),
-            updater.change.eq(stages.changes[_WORD]),
+            updater.address.eq(stages.addresses[_WORD]),
+            updater.change.eq(self._change(m, stages, is_walked, is_written, f"lane_change_{lane}")),
             updater.unit.eq(delays(m, unit, _WORD, f"unit_{lane}")[-1]),
             updater.increment.eq(stages.increments[_WORD]),
-            updater.written.eq(self._host.group),
-            updater.draw.eq(draw ^ table(salts(self._config)[columns], token.round)),
+            updater.written.eq(host.group),
+            updater.draw.eq(draw ^ salt),
         ]
         return word
+
+    def _rams(self, m: Module, lane: int, stages: _Stages, updater: Updater) -> Value:
+        rams = self._words.rams(lane)
+        for part, ram in enumerate(rams):
+            m.submodules[f"synapses_{lane}_{part}"] = ram
+            m.d.comb += [
+                ram.read_address.eq(stages.addresses[_ADDRESS]),
+                ram.read_enable.eq(self._lanes.has_unit(lane, 0, stages.tokens[_ADDRESS].round)),
+                ram.write_address.eq(updater.write_address),
+                ram.write_enable.eq(updater.write_enables[part]),
+                ram.write_data.eq(updater.write_data.word_select(part, len(ram.write_data))),
+            ]
+        return Cat(ram.read_data for ram in rams)
 
     def _weigh_lane(
         self, m: Module, lane: int, tokens: list[Any], word: Value, source: Value, surprise: Value
     ) -> None:
-        """The lane's part of `rows`, from its word and its own copy of its units' traces."""
+        """The lane's part of `rows`, from its word and its own inverted copy of its units' traces."""
         config, units = self._config, self._units
-        codes = to_fine(self._words.machine.units, config.unit, config)
+        codes = ~to_fine(self._words.machine.units, config.unit, config)
         m.submodules[f"units_{lane}"] = bank = self._words.unit_bank(lane, codes, fine_bits(config))
         m.submodules[f"weigher_{lane}"] = weigher = Weigher(self._words, lane)
         m.d.comb += [
             bank.write.eq(units.made.as_value().any() & ~units.made_token.head),
             bank.token.eq(units.made_token),
-            bank.value.eq(to_fine(units.new, config.unit, config)),
+            bank.value.eq(~to_fine(units.new, config.unit, config)),
             bank.round.eq(tokens[fetch_latency(config) - 4].round),
             weigher.word.eq(word),
             weigher.round.eq(tokens[_WORD].round),
@@ -187,10 +196,10 @@ class LearningStore(wiring.Component):
             weigher.increment.eq(self._registers.clock[CLOCK_FRACTION - config.fine :]),
             weigher.surprise.eq(surprise),
         ]
-        for unit, trace in enumerate(bank.values):
+        for unit, inverse in enumerate(bank.values):
             m.d.comb += [
-                weigher.targets[unit].eq(trace),
+                weigher.inverses[unit].eq(inverse),
                 self.rows.weights[lane][unit].eq(weigher.weights[unit]),
                 # A round has at least two rows after its head, so the bank still shows that round.
-                self.rows.biases[lane][unit].eq(trace >> (config.fine - config.weight.fraction)),
+                self.rows.biases[lane][unit].eq(~inverse >> (config.fine - config.weight.fraction)),
             ]

@@ -50,6 +50,16 @@ def select(values: Sequence[Any], index: Value) -> Value:
     return level[0]
 
 
+def exceeds(value: Value, bound: Value) -> Value:
+    """`value > bound`, for a signed value. Against a constant, plain logic is smaller than a carry chain."""
+    if not isinstance(bound, Const):
+        return value > bound
+    rank, result = bound.value + (1 << len(value) - 1), Const(bound.value < -(1 << len(value) - 1))
+    for position, bit in enumerate(Cat(value[:-1], ~value[-1]) if rank >= 0 else ()):
+        result = bit & result if rank >> position & 1 else bit | result
+    return result
+
+
 def merged(values: Sequence[Value], chosen: Iterable[Value]) -> Value:
     """The OR of the chosen values."""
     return reduce(or_, (Mux(flag, value, 0) for value, flag in zip(values, chosen, strict=True)))

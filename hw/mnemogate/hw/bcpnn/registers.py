@@ -54,7 +54,7 @@ class Registers(wiring.Component):
         self._count(m, patterns, self.begun.learn)
         self._count(m, rescales, self.begun.drop)
         for number, (name, each) in enumerate(zip(REGISTERS, held, strict=True)):
-            with m.If(register(m, self.write & (self.number == number), f"writes_{name}")):
+            with m.If(self.write & register(m, self.number == number, f"is_{name}")):
                 m.d.sync += each.eq(self.written)
             m.d.comb += getattr(self, name).eq(each)
         m.d.comb += self.read.eq(register(m, select(held, self.number), "selected"))

@@ -101,11 +101,9 @@ class Sweeper(wiring.Component):
         wiring.connect(m, walker.tokens, wiring.flipped(self.fetch))
         wiring.connect(m, wiring.flipped(self.rows), tally.rows)
         both = register(m, self.evidence + self.inertia, "both")
+        for_cue = Mux(token.cue == token.unit, both, self.evidence)
         for unit, bonus in enumerate(tally.bonuses):
-            is_cued = token.cue == unit
-            m.d.comb += bonus.eq(
-                Mux(token.unit == unit, Mux(is_cued, both, self.inertia), Mux(is_cued, self.evidence, 0))
-            )
+            m.d.comb += bonus.eq(Mux(token.cue == unit, for_cue, Mux(token.unit == unit, self.inertia, 0)))
         return tally, tally.done & (tally.round == self._lanes.rounds - 1), None
 
     def _soft(self, m: Module, walker: Walker, sweeps: Signal) -> tuple[Tally, Value, Value | None]:

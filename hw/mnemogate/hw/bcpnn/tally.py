@@ -60,7 +60,7 @@ class Tally(wiring.Component):
             for unit, term in enumerate(self._terms(m, lane, bonuses)):
                 support = Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
                 with m.If(adding):
-                    m.d.sync += support.eq(Mux(starting, 0, support) + term)
+                    m.d.sync += support.eq(Mux(starting, term, support + term))
                 m.d.comb += supports[unit].eq(support)
             self._find_winner(m, lane, supports, rounds[2:])
         return m

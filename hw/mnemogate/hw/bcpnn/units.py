@@ -9,8 +9,9 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.bcpnn.traces import BUMP_FRACTION
 
 from ..ram import Ram
+from .adder import ADDER_LATENCY, TraceAdder, dropped
 from .logic import delays, register
-from .updater import ADDER_LATENCY, CHANGE, TraceAdder, dropped
+from .updater import CHANGE
 from .words import Words
 
 #: Clocks after a token when its `trace` is known, its `draw` is read, and its `new` trace is known.
@@ -20,8 +21,8 @@ TRACE_READ, DRAW_READ, TRACE_MADE = 3, 3 + ADDER_LATENCY, 5 + ADDER_LATENCY
 class UnitTraces(wiring.Component):
     """Reads the trace of each `token`'s unit, or on a head the `total`, and applies `change` to it.
 
-    `increment` and the host's `written` trace are read at `TRACE_READ`. The parent keeps the total, and the
-    lanes keep narrow copies of their units' traces: `made` says what has changed `new`, for `made_token`.
+    `change`, `increment` and the host's `written` trace are read at `TRACE_READ`. The parent keeps the total,
+    and the lanes keep narrow copies of their units' traces: `made` is the change behind `new`, at `made_token`.
     """
 
     def __init__(self, words: Words) -> None:
@@ -47,14 +48,12 @@ class UnitTraces(wiring.Component):
         config = self._machine.config
         m.submodules.traces = ram = Ram(config.unit.width, config.size, self._machine.units)
         m.submodules.adder = adder = TraceAdder(config.unit)
-        tokens, changes = (
-            delays(m, self.token, TRACE_MADE, "token"),
-            delays(m, self.change, TRACE_MADE, "change"),
-        )
+        tokens = delays(m, self.token, TRACE_MADE, "token")
+        changes = delays(m, self.change, TRACE_MADE - TRACE_READ, "change")
         trace = register(m, Mux(tokens[TRACE_READ - 1].head, self.total, ram.read_data), "held")
 
         # Adding an empty trace changes nothing, so the other changes pass through the adder too.
-        change = changes[TRACE_READ]
+        change = self.change
         kept = Mux(change.drop, dropped(trace, config.unit, config), trace)
         increment = self.increment << (config.unit.fraction - config.trace.fraction)
         m.d.comb += [

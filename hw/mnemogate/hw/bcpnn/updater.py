@@ -1,21 +1,19 @@
-"""Changing traces: adding counts as logarithms, and rewriting a lane's word."""
+"""Rewriting a lane's words."""
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from mnemogate.model.bcpnn.config import BcpnnConfig
-from mnemogate.model.bcpnn.traces import BUMP_FRACTION, bump_index_shift, bumps
-from mnemogate.model.numbers import Format
+from mnemogate.model.bcpnn.traces import BUMP_FRACTION
 
-from ..casts import limited, rounded
-from .logic import delays, index_bits, merged, register, select, table, tournament
+from .adder import ADDER_LATENCY, TraceAdder, dropped
+from .logic import delays, index_bits, merged, register, select, tournament
 from .words import Words
 
-ADDER_LATENCY = 4
 #: What a token does to the word or the unit trace that it visits.
 CHANGE = data.StructLayout({"learn": 1, "drop": 1, "clear": 1, "write": 1})
 
@@ -28,95 +26,95 @@ def _search_clocks(config: BcpnnConfig) -> int:
     return max(ceil_log2(config.slots), 2) if config.slots else 0
 
 
-def dropped(trace: Value, format: Format, config: BcpnnConfig) -> Value:
-    """A trace after a rescale. Only its octaves change, unless it becomes empty."""
-    octaves = trace[format.fraction :]
-    lower = table((max(octave - config.drop, 0) for octave in range(1 << len(octaves))), octaves)
-    is_kept = table((octave >= config.drop for octave in range(1 << len(octaves))), octaves)
-    return Cat((trace & is_kept.replicate(len(trace)))[: format.fraction], lower, Const(0, 1))[: len(trace)]
-
-
-class TraceAdder(wiring.Component):
-    """The trace of two counts' sum, `ADDER_LATENCY` clocks later. `draw` is read a clock before that."""
-
-    def __init__(self, format: Format) -> None:
-        self._format = format
-        width, draw = format.width, BUMP_FRACTION - format.fraction
-        super().__init__({"a": In(width), "b": In(width), "draw": In(draw), "sum": Out(width)})
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        format, a, b, shift = self._format, self.a, self.b, len(self.draw)
-        lead = a - b
-        larger = delays(m, Mux(lead[-1], b, a), 2, "larger")[-1]
-        distance = register(m, Mux(lead[-1], b - a, lead), "distance", format.width)
-        both_count = register(m, a.any() & b.any(), "both_count")
-        bump = register(
-            m, Mux(both_count, table(bumps(format), distance[bump_index_shift(format) :]), 0), "bump"
-        )
-        exact = register(m, Cat(bump[:shift], bump[shift:] + larger), "exact")
-        total = register(m, rounded(exact, shift, format, self.draw), "total", format.width + 1)
-        m.d.comb += self.sum.eq(limited(total, format))
-        return m
-
-
 class Updater(wiring.Component):
-    """One lane's `word` after `change`, in `updated`, `updater_latency` clocks later.
+    """Writes one lane's `word` back to its `address` after `change`, within `updater_latency` clocks.
 
     `unit` is the active one of the lane's hypercolumn, and `written` the host's word. `draw` is read a clock
-    before the end.
+    before the end. `write_enables` has a bit for each RAM that holds a part of the word.
     """
 
     def __init__(self, words: Words, lane: int) -> None:
         self._words, self._lane, self._config = words, lane, words.machine.config
-        bits, format = words.bits(words.slots(lane)), self._config.trace
+        bits, address, format = (
+            words.bits(words.slots(lane)),
+            index_bits(words.depth(lane)),
+            self._config.trace,
+        )
         super().__init__(
             {
                 "word": In(bits),
+                "address": In(address),
                 "change": In(CHANGE),
                 "unit": In(index_bits(self._config.widest)),
                 "increment": In(format.width),
                 "written": In(bits),
                 "draw": In(BUMP_FRACTION - format.fraction),
-                "updated": Out(bits),
+                "write_address": Out(address),
+                "write_enables": Out(words.parts(lane)),
+                "write_data": Out(bits),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.adder = adder = TraceAdder(self._config.trace)
-        word = register(m, self._rewritten(), "rewritten")
-        word, sum_goes_to = (self._sparse if self._config.sparse else self._dense)(m, adder, word)
-        traces, targets, lost = self._unpack(delays(m, word, ADDER_LATENCY, "word")[-1])
-        sum_goes_to = delays(m, sum_goes_to, ADDER_LATENCY, "sum_goes_to")[-1]
-        merge = [Mux(flag, adder.sum, trace) for flag, trace in zip(sum_goes_to, traces + lost, strict=True)]
-        m.d.comb += [
-            adder.draw.eq(self.draw),
-            self.updated.eq(Cat(merge[: len(traces)], targets, merge[len(traces) :])),
-        ]
+        m.d.comb += adder.draw.eq(self.draw)
+        addresses = delays(m, self.address, updater_latency(self._config), "address")
+        (self._write_parts if len(self.write_enables) > 1 else self._write_whole)(m, adder, addresses[-1])
         return m
+
+    def _write_whole(self, m: Module, adder: TraceAdder, address: Value) -> None:
+        """The word waits in registers for its new trace."""
+        word = register(m, self._rewritten(self.change.learn), "rewritten")
+        if self._config.sparse:
+            word, sum_goes_to = self._sparse(m, adder, word)
+        else:
+            sum_goes_to = self._dense(m, adder)
+        traces, targets, lost = self._unpack(delays(m, word, ADDER_LATENCY, "word")[-1])
+        merge = [Mux(flag, adder.sum, trace) for flag, trace in zip(sum_goes_to, traces + lost, strict=True)]
+        changed = delays(m, self.change.as_value().any(), updater_latency(self._config), "changed")[-1]
+        m.d.comb += [
+            self.write_address.eq(address),
+            self.write_enables.eq(changed),
+            self.write_data.eq(Cat(merge[: len(traces)], targets, merge[len(traces) :])),
+        ]
+
+    def _write_parts(self, m: Module, adder: TraceAdder, address: Value) -> None:
+        """A store writes only its trace, and other changes are written at once, so no word has to wait."""
+        change, count = self.change, len(self.write_enables)
+        is_sum = delays(m, change.learn, updater_latency(self._config), "is_sum")[-1]
+        sums = Mux(is_sum, adder.sum, 0).replicate(count)
+        m.d.comb += [
+            self.write_address.eq(Mux(is_sum, address, self.address)),
+            self.write_enables.eq(
+                self._dense(m, adder) | (change.drop | change.clear | change.write).replicate(count)
+            ),
+            self.write_data.eq(sums | self._rewritten(0)),
+        ]
 
     def _unpack(self, word: Value) -> tuple[list[Value], list[Value], list[Value]]:
         return self._words.unpack(word, self._lane)
 
-    def _rewritten(self) -> Value:
+    def _rewritten(self, is_kept: Any) -> Value:
         """The word after any change but learning. It is zero for a clear, and lies still during a recall."""
         config, change = self._config, self.change
         traces, targets, lost = self._unpack(self.word)
         traces, lost = ([dropped(trace, config.trace, config) for trace in part] for part in (traces, lost))
-        choices = self.word, Cat(traces, targets, lost), self.written
-        return merged(choices, (change.learn, change.drop, change.write))
+        return merged(
+            (self.word, Cat(traces, targets, lost), self.written), (is_kept, change.drop, change.write)
+        )
 
-    def _dense(self, m: Module, adder: TraceAdder, word: Value) -> tuple[Value, Value]:
-        """Feed the adder. Returns the word, and which of its traces take the sum, in step with that."""
+    def _dense(self, m: Module, adder: TraceAdder) -> Value:
+        """Feed the adder. Returns which of the traces takes the sum, in step with that."""
         traces = self._unpack(self.word)[0]
         m.d.comb += [
             adder.a.eq(register(m, select(traces, self.unit), "trace")),
             adder.b.eq(register(m, self.increment, "increment")),
         ]
-        return word, register(
-            m, Cat(self.change.learn & (self.unit == slot) for slot in range(len(traces))), "hits"
+        learns, unit = (
+            delays(m, value, ADDER_LATENCY, "hit")[-1] for value in (self.change.learn, self.unit)
         )
+        return register(m, Cat(learns & (unit == slot) for slot in range(len(traces))), "hits")
 
     def _sparse(self, m: Module, adder: TraceAdder, word: Value) -> tuple[Value, Value]:
         """A hit adds the increment to its slot. A miss takes the weakest, whose count the group loses."""
@@ -148,5 +146,5 @@ class Updater(wiring.Component):
         taken = [is_miss & takes_slot & (slot == each) for each in range(len(traces))]
         traces = [Mux(flag, increment, trace) for flag, trace in zip(taken, traces, strict=True)]
         targets = [Mux(flag, unit, target) for flag, target in zip(taken, targets, strict=True)]
-        sum_goes_to = Cat(Mux(learns, hits[-1], 0), is_miss)
-        return register(m, Cat(traces, targets, lost), "placed"), register(m, sum_goes_to, "goes_to")
+        sum_goes_to = delays(m, Cat(Mux(learns, hits[-1], 0), is_miss), 1 + ADDER_LATENCY, "goes_to")[-1]
+        return register(m, Cat(traces, targets, lost), "placed"), sum_goes_to

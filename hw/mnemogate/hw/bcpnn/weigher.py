@@ -11,7 +11,7 @@ from mnemogate.model.bcpnn.weighing import to_fine
 from mnemogate.model.casts import round_shift
 
 from ..casts import limited, rounded, shape_of
-from .logic import delays, index_bits, register, table
+from .logic import delays, exceeds, index_bits, register, table
 from .words import Words
 
 
@@ -23,17 +23,21 @@ def fine_bits(config: BcpnnConfig) -> int:
     return config.octave_bits + config.fine
 
 
-def rounding_offset(config: BcpnnConfig) -> int:
-    """Rounding half up is truncating after this is added, which the lanes' shared `surprise` does once."""
+def surprise_offset(config: BcpnnConfig) -> int:
+    """What the lanes' shared `surprise` adds once, to spare every unit an incrementer.
+
+    It completes the subtraction of an inverted trace, and makes truncating round half up.
+    """
     assert config.weight is not None
-    return (1 << config.fine - config.weight.fraction) >> 1 if config.weight.rounding == "half_up" else 0
+    half = (1 << config.fine - config.weight.fraction) >> 1 if config.weight.rounding == "half_up" else 0
+    return half + 1 - (1 << fine_bits(config))
 
 
 class Weigher(wiring.Component):
     """One lane's `weights`, `weigher_latency` clocks after its `word`, `round` and `source` trace.
 
-    `targets`, the lane's unit traces, are read 3 clocks before the end, and `surprise`, which is
-    total - source + `rounding_offset`, 2 clocks before. All but `word` have `config.fine` fraction bits.
+    `inverses`, the lane's unit traces inverted, are read 3 clocks before the end, and `surprise`, which is
+    total - source + `surprise_offset`, 2 clocks before. All but `word` have `config.fine` fraction bits.
     """
 
     def __init__(self, words: Words, lane: int) -> None:
@@ -45,8 +49,8 @@ class Weigher(wiring.Component):
                 "round": In(index_bits(words.lanes.rounds)),
                 "source": In(fine_bits(config)),
                 "increment": In(fine_bits(config)),
-                "targets": In(fine_bits(config)).array(width),
-                "surprise": In(range(-(1 << fine_bits(config)), 2 << fine_bits(config))),
+                "inverses": In(fine_bits(config)).array(width),
+                "surprise": In(signed(fine_bits(config) + 2)),
                 "weights": Out(shape_of(config.weight)).array(width),
             }
         )
@@ -67,11 +71,11 @@ class Weigher(wiring.Component):
 
         for unit, trace in enumerate(traces):
             is_held = delays(m, trace.any(), 2, f"is_held_{unit}")[-1]
-            share = register(m, to_fine(trace, config.trace, config) - self.targets[unit], f"share_{unit}")
+            share = register(m, to_fine(trace, config.trace, config) + self.inverses[unit], f"share_{unit}")
             fine = share + self.surprise
             weight = fine.shift_right(shift) if format.rounding == "half_up" else rounded(fine, shift, format)
             weight = register(m, weight, f"raw_{unit}", signed(fine_bits(config) + 3 - shift))
-            weight = Mux(is_held, Mux(weight > least, limited(weight, format), lowest), absent)
+            weight = Mux(is_held, Mux(exceeds(weight, least), limited(weight, format), lowest), absent)
             m.d.comb += self.weights[unit].eq(register(m, weight, f"weight_{unit}", shape_of(format)))
         return m
 

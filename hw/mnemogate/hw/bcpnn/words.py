@@ -10,12 +10,15 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from mnemogate.model.bcpnn.groups import GroupMachine
+from mnemogate.model.bcpnn.machine import BcpnnMachine
 from mnemogate.model.machine import Array
 
 from ..protocol import Field, Fields
 from ..ram import Ram
 from .logic import index_bits, merged, split, table
 from .ports import Lanes
+
+_LEAST_PART_BITS = 7500
 
 
 @dataclass(frozen=True)
@@ -69,19 +72,32 @@ class Words:
         size = self.machine.config.size
         return table(range(0, self.lanes.rounds * size, size), token.round) + token.row
 
-    def ram(self, lane: int) -> Ram:
+    def parts(self, lane: int) -> int:
+        """How many RAMs share the lane's words: one for each dense trace, if each would fill RAM blocks."""
+        is_large = self.depth(lane) * self.machine.value_format.width >= _LEAST_PART_BITS
+        return (
+            self.slots(lane)
+            if is_large and isinstance(self.machine, BcpnnMachine) and not self.machine.config.sparse
+            else 1
+        )
+
+    def rams(self, lane: int) -> list[Ram]:
         """The lane's synapses, as the machine has them now."""
         machine, config, image = self.machine, self.machine.config, []
         for h in self.lanes.hypercolumns(lane):
             group = slice(*config.group_starts[h : h + 2])
-            parts = [(machine.values[:, group], machine.value_format.width)]
+            fields = [(machine.values[:, group], machine.value_format.width)]
             if config.sparse:
-                parts += [
+                fields += [
                     (machine.targets[:, group], config.target_bits),
-                    (machine.spares[:, [h]], parts[0][1]),
+                    (machine.spares[:, [h]], fields[0][1]),
                 ]
-            image += _packed(parts)
-        return Ram(self.bits(self.slots(lane)), self.depth(lane), image)
+            image += _packed(fields)
+        bits = self.bits(self.slots(lane)) // self.parts(lane)
+        return [
+            Ram(bits, self.depth(lane), [word >> part * bits & (1 << bits) - 1 for word in image])
+            for part in range(self.parts(lane))
+        ]
 
     def unit_bank(self, lane: int, codes: Array, bits: int) -> "UnitBank":
         offsets = self.machine.config.offsets

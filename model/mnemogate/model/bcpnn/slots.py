@@ -1,5 +1,7 @@
 """Set-associative storage: a *group* of slots holds one unit's synapses toward one hypercolumn."""
 
+from typing import Any
+
 import numpy as np
 
 from ..jit import inline, kernel
@@ -7,7 +9,7 @@ from ..machine import Array
 
 
 @inline
-def weakest_slot(traces: Array, row: int, first: int, end: int) -> int:
+def weakest_slot(traces: Array, row: Any, first: int, end: int) -> int:
     """The slot that a miss takes. An empty slot is the weakest of all, and ties go to the lowest."""
     least, weakest = traces[row, first], first
     for slot in range(first + 1, end):
@@ -18,7 +20,7 @@ def weakest_slot(traces: Array, row: int, first: int, end: int) -> int:
 
 
 @inline
-def held_trace(traces: Array, targets: Array, row: int, first: int, end: int, unit: int) -> int:
+def held_trace(traces: Array, targets: Array, row: Any, first: int, end: int, unit: int) -> int:
     """The trace that a group holds for `unit`, or 0. Written state may hold it twice: that is ORed."""
     held = 0
     for slot in range(np.uint64(first), np.uint64(end)):

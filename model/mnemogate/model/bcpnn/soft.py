@@ -95,7 +95,7 @@ def _mix(sums: Array, row: Array, below: Any) -> None:
 def _logarithm(total: Any) -> Any:
     if isinstance(total, float):
         return math.log(total)
-    top = 63 - leading_zeros(total)
+    top = 63 - leading_zeros(total)  # type: ignore[call-arg]
     return (top << FRACTION) + LOGARITHMS[(total >> (top - LOG_BITS)) & ((1 << LOG_BITS) - 1)]
 
 

@@ -61,6 +61,7 @@ class SweepMachine(Machine):
         return dict(self._settings)
 
     def configure(self, **settings: Any) -> None:
+        check: Callable[[str, Any], float]
         if self.config.weight is None:
             check = partial(check_number, low=0, high=MAX_BONUS)
         else:

@@ -27,7 +27,7 @@ PAIR_EVENTS, UNIT_EVENTS, EVICTIONS = 0, 2, 4
 CLOCK_START = 1 << CLOCK_FRACTION
 BUMP_FRACTION = 27
 _BUMP_INDEX_FRACTION = 4
-_BUMP_SIGNIFICANT_BITS = 8  # keeps the table small as logic
+MANTISSA_FRACTION, MANTISSA_OCTAVE_BITS = 7, 3  # a small table and a shift, for a core to hold as logic
 _BATCH = 1024
 _REGISTER_MASK = (1 << REGISTER_BITS) - 1
 
@@ -37,13 +37,22 @@ def bump_index_shift(format: Format) -> int:
 
 
 @cache
+def bump_mantissas(format: Format) -> Array:
+    """A bump times 2**(its distance's octaves), for the first octaves. Beyond those, the last one repeats."""
+    shift = bump_index_shift(format)
+    indices = np.arange(1 << (MANTISSA_OCTAVE_BITS + format.fraction - shift))
+    distances = ((indices << shift) + ((1 << shift) - 1) / 2) * format.step
+    exact = np.log2(1 + 2.0**-distances)
+    return np.rint(exact * 2 ** (MANTISSA_FRACTION + np.floor(distances))).astype(np.int64)
+
+
+@cache
 def bumps(format: Format) -> Array:
     """log2(1 + 2**-distance): what the larger of two logarithms gains when their counts are added."""
-    shift = bump_index_shift(format)
-    distances = ((np.arange(1 << (format.width - shift)) << shift) + ((1 << shift) - 1) / 2) * format.step
-    mantissas, exponents = np.frexp(np.log1p(2.0**-distances) / np.log(2))
-    kept = np.rint(np.ldexp(mantissas, _BUMP_SIGNIFICANT_BITS))
-    return np.rint(np.ldexp(kept, exponents - _BUMP_SIGNIFICANT_BITS + BUMP_FRACTION)).astype(np.int64)
+    by_octave = bump_mantissas(format).reshape(1 << MANTISSA_OCTAVE_BITS, -1)
+    octaves = np.arange(1 << (format.width - format.fraction))
+    mantissas = by_octave[np.minimum(octaves, len(by_octave) - 1)]
+    return (mantissas << (BUMP_FRACTION - MANTISSA_FRACTION) >> octaves[:, None]).ravel()
 
 
 def salts(config: BcpnnConfig) -> Array:
@@ -77,7 +86,7 @@ class _Adder(NamedTuple):
 
 
 @inline
-def _add(trace: int, other: int, draw: int, table: Array, adder: _Adder) -> tuple[int, bool, int]:
+def _add(trace: Any, other: Any, draw: int, table: Array, adder: _Adder) -> tuple[int, bool, int]:
     """The trace of two counts' sum; whether it overflowed; and whether the smaller count was rounded away."""
     # Masks in place of comparisons, which would compile to branches that cannot be predicted.
     lead, shift = trace - other, BUMP_FRACTION - adder.fraction

@@ -48,7 +48,7 @@ def weigh(store: tuple, fine_traces: tuple, rule: tuple, weights: Array, default
         surprise = total - sources[row]
         if targets.size == 0:
             for unit in range(traces.shape[1]):
-                trace = np.int64(traces[row, unit])
+                trace: Any = np.int64(traces[row, unit])
                 value = max((trace << widen) + surprise - units[unit], floor) if trace else floor
                 weights[row, unit], overflowed = _narrow(value, cast)
                 overflows += overflowed

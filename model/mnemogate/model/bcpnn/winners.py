@@ -12,7 +12,8 @@ from .weights import Weights, add_row
 @inline
 def strongest(support: Array, first: int, end: int) -> int:
     """The position, counted from `first`, of the largest support. Ties go to the lowest."""
-    best, winner = support[first], np.uint64(first)
+    best = support[first]
+    winner: Any = np.uint64(first)
     for unit in range(np.uint64(first + 1), np.uint64(end)):  # unsigned, to spare the wrap-around checks
         value = support[unit]
         winner = unit if value > best else winner
