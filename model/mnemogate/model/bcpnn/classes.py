@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from ..errors import InputError
 from ..machine import Array
 from .checks import UNKNOWN
-from .columns import Cells, Column, encode, fit_columns, is_blank, read_cells
+from .columns import Cells, Column, encode, fit_columns, is_blank, is_oversized, read_cells
 from .config import MAX_UNITS
 
 Label = bool | int | float | str
@@ -76,7 +76,7 @@ def choose_bins(names: Sequence[str], cells: Cells, classes: Array) -> int:
     accuracies: dict[int, float] = {}
     before: tuple[Column, ...] = ()
     for bins in _BINS if usable else ():
-        if (columns := fit_columns(names, sample, bins)) != before:
+        if (columns := fit_columns(names, sample, bins)) != before and not is_oversized(columns):
             accuracies[bins], before = naive_accuracy(encode(columns, sample), classes[rows]), columns
     best = max(accuracies.values(), default=0)
     return next((bins for bins, accuracy in accuracies.items() if accuracy >= best - _NEGLIGIBLE), _BINS[0])

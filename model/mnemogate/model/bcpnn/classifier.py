@@ -201,8 +201,10 @@ class BcpnnClassifier(ClassifierMixin, Network):
 
     def _learned(self, sizes: tuple[int, ...], patterns: Array, slots: int | None) -> SweepMachine:
         parameters = self.get_params() | {"slots": slots}
-        if self.bits == 8 and not self.formats and not self.forgetting and len(patterns) <= _FINE_TRACE_ROWS:
-            parameters["formats"] = {"trace": _FINE_TRACE}
+        formats = self.formats or {}
+        is_free = self.bits == 8 and isinstance(formats, dict) and not formats.keys() & {"trace", "unit"}
+        if is_free and not self.forgetting and len(patterns) <= _FINE_TRACE_ROWS:
+            parameters["formats"] = {"trace": _FINE_TRACE, **formats}
         machine = new_machine(new_config(sizes, **parameters), _ONE_SWEEP)
         machine.learn(patterns)
         return machine

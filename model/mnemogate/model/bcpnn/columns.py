@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError, check_integer
 from ..machine import Array
 from .checks import UNKNOWN
-from .config import MAX_UNITS
+from .config import MAX_SYNAPSES, MAX_UNITS
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -99,6 +99,11 @@ def fit_columns(names: Sequence[str], cells: Cells, bins: Any) -> tuple[Column, 
         raise InputError(f"bins has {len(each)} counts, for {len(cells)} columns")
     counts = [None if count is None else check_integer("bins", count, 2, MAX_UNITS) for count in each]
     return tuple(map(_fit_column, names, cells, counts))
+
+
+def is_oversized(columns: Sequence[Column]) -> bool:
+    """Whether a dense matrix for these would be near its limit, which no automatic choice should pass."""
+    return sum(column.units for column in columns) ** 2 > 0.9 * MAX_SYNAPSES
 
 
 def encode(columns: Sequence[Column], cells: Cells) -> Array:

@@ -9,7 +9,7 @@ from ..machine import Array
 from ..memory import Score
 from .building import in_codes, is_auto
 from .checks import UNKNOWN
-from .columns import Cells, Column, encode, fit_columns, is_blank, with_blanks_drawn
+from .columns import Cells, Column, encode, fit_columns, is_blank, is_oversized, with_blanks_drawn
 from .patterns import noisy_cues
 from .sweeps import SweepMachine
 
@@ -17,7 +17,6 @@ EVIDENCE = 4.0  #: in nats; the best for random patterns
 _EVIDENCES = (EVIDENCE, 6.0, 8.0, 12.0, 16.0, 24.0, 40.0)
 _BINS = (4, 8, 16)
 _MOST_UNBINNED_VALUES = 256
-_MOST_UNITS = 11_000  # about where a dense matrix reaches its limit
 _FEWEST_ROWS, _MOST_ROWS, _SCORED_ROWS = 20, 5000, 400
 _TRIAL_OPERATIONS = 2e8  # bounds the rows of a trial on a wide table
 _WORTHWHILE = 0.9  # the error ratio that justifies leaving the plainer choice
@@ -83,8 +82,7 @@ def choose_plan(
     sample, plans, tried = [column[rows] for column in cells], [], set()
     for candidate in candidates:
         columns = fit_columns(names, cells, candidate)
-        is_oversized = sum(column.units for column in columns) > _MOST_UNITS and candidate != candidates[-1]
-        if columns not in tried and not is_oversized:
+        if columns not in tried and (candidate is candidates[-1] or not is_oversized(columns)):
             tried.add(columns)
             plans.append(_trial(columns, sample, train, evidences)._replace(bins=candidate))
     general = [plan for plan in plans if plan.generalises]
