@@ -97,6 +97,12 @@ class MatrixDesign(Design):
         restarts = changes if self.config.update == "asynchronous" else 0
         return OVERHEAD + sweeps * self.geometry.sweep_cycles + restarts * self.geometry.change_cycles
 
+    @property
+    def patience(self) -> int:
+        """A recall that never settles runs to the highest sweep limit."""
+        longest = self.recall_cycles(MAX_SWEEPS, MAX_SWEEPS * self.config.inputs)
+        return super().patience + longest * self.config.feeds_back
+
     def timing(self) -> Mapping[Verb, Timing]:
         geometry, once = self.geometry, self.recall_cycles()
         timing = {Verb.RECALL: Timing(once, once - 2)}

@@ -146,7 +146,7 @@ class _Trial:
 
     def best(self, bits: int, close: float) -> Candidate:
         """The first candidate that is this close, or else the closest."""
-        tried = []
+        tried: list[tuple[bool, float, int, Candidate]] = []
         for candidate in self._candidates(bits):
             tried.append(
                 (bool(_shortfall(candidate, self._demands)), candidate.deviation, len(tried), candidate)
