@@ -2,17 +2,16 @@
 
 import numpy as np
 import pytest
-from amaranth.hdl import Fragment
+from amaranth.hdl import Fragment, Shape
 from amaranth.hdl._mem import MemoryInstance
 
 from mnemogate.hw.bcpnn.design import BcpnnDesign
-from mnemogate.hw.bcpnn.engine import RECALL_OVERHEAD
-from mnemogate.hw.design import design_for
+from mnemogate.hw.design import RamUse, design_for
 from mnemogate.hw.protocol import Verb
 from mnemogate.hw.shell import SHELL_LATENCY
 from mnemogate.hw.vectors import Script
 from mnemogate.model import Bcpnn, InputError
-from mnemogate.model.bcpnn.traces import CLOCK, NOISE, PATTERNS, RESCALES, TOTAL
+from mnemogate.model.bcpnn.traces import CLOCK, NOISE, PATTERNS, REGISTERS, TOTAL
 from mnemogate.sim import count_cycles, simulate, verify
 from mnemogate.sim.driver import FULL_RATE
 from tests.model.bcpnn.protocol import damaged, random_patterns
@@ -60,16 +59,13 @@ def random_design(rng):
 
 def built_rams(fragment):
     if isinstance(fragment, MemoryInstance):
-        yield (
-            fragment._data.depth,
-            fragment._data.shape if isinstance(fragment._data.shape, int) else fragment._data.shape.width,
-        )
+        yield fragment._data.depth, Shape.cast(fragment._data.shape).width
     for child, *_ in fragment.subfragments:
         yield from built_rams(child)
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 150))]
+    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 150))]
 )
 def test_any_configuration_is_refused_or_matches(seed):
     design = random_design(np.random.default_rng(seed))
@@ -106,11 +102,18 @@ def test_full_sized_cores_match(size, options, lanes, frozen, requests):
     verify(design, simulator="native", requests=requests).check()
 
 
+def test_rams_that_are_written_a_trace_at_a_time(monkeypatch):
+    monkeypatch.setattr("mnemogate.hw.bcpnn.words._LEAST_PART_BITS", 100)
+    design = design_for(trained([3, 2, 4], forgetting=0.5, max_sweeps=3), lanes=2)
+    assert RamUse("pair traces", 18, 8, copies=4) in design.rams()
+    verify(design, simulator="icarus", requests=400).check()
+
+
 def test_registers_at_their_limits():
-    """Counters saturate, the clock wraps, the noise sticks at zero, and a full total forces rescales."""
+    """The counter saturates, the clock wraps, the noise sticks at zero, and a full total rescales."""
     units = [3, 3, 2]
     script = Script(design_for(trained(units, forgetting=0.5, slots=2), lanes=2))
-    first_register, top = script.machine.state_words - 5, (1 << 32) - 1
+    first_register, top = script.machine.state_words - len(REGISTERS), (1 << 32) - 1
 
     def set_then_learn(register, code):
         script.send(Verb.WRITE, [first_register + register], [[0, 0]], [[0, 0]], [0], [code])
@@ -119,14 +122,13 @@ def test_registers_at_their_limits():
 
     for register, code in [
         (PATTERNS, top - 1),
-        (RESCALES, top - 1),
         (TOTAL, top),
         (CLOCK, top),
         (CLOCK, 0),
         (NOISE, 0),
     ]:
         set_then_learn(register, code)
-    assert script.machine.status()["patterns"] == script.machine.status()["rescales"] == top
+    assert script.machine.status()["patterns"] == top and script.machine.status()["rescales"] > 1
     script.send(Verb.CLEAR).send(Verb.RECALL, [[-1, -1, -1], [2, 2, 1]], [0, 0]).read_state()
     verify(script.design, simulator="icarus", vectors=script.vectors(), pace=FULL_RATE).check()
 
@@ -143,11 +145,10 @@ def test_the_stated_timing_is_true(parameters, options):
         vectors = Script(design).send(verb, *fields).vectors()
         return verify(design, simulator="amaranth", vectors=vectors, pace=FULL_RATE).check().cycles
 
-    one_sweep = RECALL_OVERHEAD + design.cycles_per_sweep
-    assert (cycles(Verb.RECALL, 1), cycles(Verb.RECALL, 2)) == (
-        one_sweep + SHELL_LATENCY,
-        2 * one_sweep + SHELL_LATENCY,
-    )
+    recall = design.timing()[Verb.RECALL]
+    unused = (4 if "soft" in parameters else 1) * design.cycles_per_sweep  # it is stated for several sweeps
+    assert cycles(Verb.RECALL, 1) == recall.latency - unused + SHELL_LATENCY
+    assert cycles(Verb.RECALL, 2) - cycles(Verb.RECALL, 1) == recall.interval - unused
     if learn := design.timing().get(Verb.LEARN):
         assert cycles(Verb.LEARN, 1) == learn.latency + SHELL_LATENCY
         assert cycles(Verb.LEARN, 4) - cycles(Verb.LEARN, 3) == learn.interval

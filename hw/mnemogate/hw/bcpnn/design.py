@@ -20,6 +20,8 @@ from mnemogate.model.numbers import Format
 
 from ..design import Design, RamUse, Timing
 from ..protocol import Command, Field, Verb
+from ..shell import Core
+from .compact import COMPACT_CLOCKS, CompactCore
 from .engine import RECALL_OVERHEAD, Engine
 from .frozen import FrozenStore, frozen_latency
 from .learning import LearningStore, fetch_latency, pipeline_depth
@@ -33,8 +35,7 @@ from .words import Words
 MAX_CORE_UNITS = 256  #: in a hypercolumn
 MAX_PARALLEL_UNITS = 2048
 MAX_RAM_BITS = 1 << 28
-_USUAL_PARALLEL_UNITS = {False: 100, True: 20}  # by whether recall is soft
-_USUAL_SWEEPS = {False: 2, True: 5}
+_USUAL_SWEEPS = {False: 2, True: 5}  # by whether recall is soft
 _DAMAGE = 0.2
 
 
@@ -117,45 +118,46 @@ class SweepDesign(Design):
         return sorted({lanes for rounds in range(1, columns + 1) if (lanes := -(-columns // rounds)) <= most})
 
     def default_lanes(self) -> int:
-        wanted = (
-            _USUAL_PARALLEL_UNITS[self.config.step is not None] * self.config.hypercolumns / self.config.size
-        )
-        return max(lanes for lanes in self.lane_choices() if lanes <= max(wanted, 1))
+        """About 100 units in parallel, or up to 200 to keep a sweep to five rounds. Soft units cost more."""
+        config = self.config
+        units = min(max(config.size / 5, 100), 200) / (1 if config.step is None else 5)
+        wanted = max(units * config.hypercolumns / config.size, 1)
+        return max(lanes for lanes in self.lane_choices() if lanes <= wanted)
 
     def traffic(self, verb: Verb, count: int, rng: np.random.Generator) -> Arrays:
         """Half of the patterns are from a small pool, and half of the cues are near those."""
         fields = super().traffic(verb, count, rng)
-        is_usual = rng.random(count) < (0.75 if verb == Verb.CONFIGURE else 0.5)
         if verb == Verb.CONFIGURE:
-            usual = [
-                rng.integers(
-                    min(field.highs[0], 2 * self.machine.settings[field.name] + 1), size=count, endpoint=True
-                )
-                for field in self.protocol.commands[verb].request
-            ]
-            return tuple(
-                np.where(is_usual, np.maximum(near, far.min()), far)
-                for near, far in zip(usual, fields, strict=True)
-            )
+            return self._mostly_usual_settings(fields, rng)
         if verb not in (Verb.LEARN, Verb.RECALL):
             return fields
         patterns = self._pool[rng.integers(len(self._pool), size=count)]
         if verb == Verb.RECALL:
             patterns = np.where(rng.random(patterns.shape) < 0.1, UNKNOWN, self._damaged(patterns, rng))
-        return (np.where(is_usual[:, None], patterns, fields[0]), *fields[1:])
+        return (np.where(rng.random((count, 1)) < 0.5, patterns, fields[0]), *fields[1:])
+
+    def _mostly_usual_settings(self, columns: Arrays, rng: np.random.Generator) -> Arrays:
+        """Large evidence or inertia would hide the weights."""
+        is_usual, fields = rng.random(len(columns[0])) < 0.75, self.protocol.commands[Verb.CONFIGURE].request
+        return tuple(
+            np.where(
+                is_usual, np.maximum(column % (2 * self.machine.settings[field.name] + 2), field.low), column
+            )
+            for field, column in zip(fields, columns, strict=True)
+        )
 
     def workload(self, verb: Verb, count: int, rng: np.random.Generator) -> Arrays:
         """Random patterns to learn; as cues, the memory's own attractors with a fifth of them changed."""
         patterns = rng.integers(self.config.units, size=(count, self.config.hypercolumns))
         if verb == Verb.LEARN:
             return (patterns,)
-        return self._damaged(self._attractors(patterns, rng), rng), np.zeros(count, np.int64)
+        return self._damaged(self._attractors(patterns), rng), np.zeros(count, np.int64)
 
     @cached_property
     def _pool(self) -> Array:
         return np.random.default_rng(0).integers(self.config.units, size=(12, self.config.hypercolumns))
 
-    def _attractors(self, starts: Array, rng: np.random.Generator) -> Array:
+    def _attractors(self, starts: Array) -> Array:
         """Where recall leads when each answer becomes the next cue."""
         for _ in range(4):
             starts = self.machine.recall(starts, np.zeros(len(starts), bool))[0]
@@ -209,14 +211,11 @@ class BcpnnDesign(SweepDesign):
         commands |= {Verb.READ: Command((address,), word), Verb.WRITE: Command((address, *word))}
         if self.frozen:
             return commands
-        counters = (
-            Field("patterns", REGISTER_BITS, meaning="stored since the last clear; saturates"),
-            Field("rescales", REGISTER_BITS, meaning="times that all counts were scaled down"),
-        )
+        patterns = Field("patterns", REGISTER_BITS, meaning="stored since the last clear; saturates")
         return commands | {
             Verb.LEARN: Command(commands[Verb.RECALL].response[:1]),
             Verb.CLEAR: Command(),
-            Verb.STATUS: Command((), commands[Verb.STATUS].response + counters),
+            Verb.STATUS: Command((), (*commands[Verb.STATUS].response, patterns)),
         }
 
     def rams(self) -> list[RamUse]:
@@ -235,11 +234,17 @@ class BcpnnDesign(SweepDesign):
             *super().rams(),
         ]
 
+    def core(self) -> Core:
+        return (
+            CompactCore(self.protocol, self.fingerprint, self.engine()) if self.lanes == 1 else super().core()
+        )
+
     def timing(self) -> Mapping[Verb, Timing]:
+        shift, recall = COMPACT_CLOCKS if self.lanes == 1 else 0, super().timing()[Verb.RECALL]
+        timing = {Verb.RECALL: Timing(recall.interval + shift, recall.latency - shift, recall.note)}
         if self.frozen:
-            return super().timing()
+            return timing
         interval = learn_interval(self.plan, pipeline_depth(self.config))
         return {
-            Verb.LEARN: Timing(interval, 3, "answered as it begins; a rescale takes longer"),
-            **super().timing(),
-        }
+            Verb.LEARN: Timing(interval, 3 - shift, "answered as it begins; a rescale takes longer")
+        } | timing

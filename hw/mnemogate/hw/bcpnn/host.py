@@ -36,7 +36,7 @@ class HostPort(wiring.Component):
                 "done": Out(1),
                 "write": Out(1),
                 "token": Out(words.lanes.token),
-                "place": Out(data.StructLayout({"is_group": 1, "is_unit": 1, "is_register": 1, "number": 3})),
+                "place": Out(data.StructLayout({"is_group": 1, "is_unit": 1, "is_register": 1, "number": 2})),
                 "group": Out(group_bits),
                 "scalar": Out(words.scalar_bits),
             }
@@ -84,7 +84,7 @@ class HostPort(wiring.Component):
                 with m.Else():
                     m.next = "wait"
             with m.State("wait"), m.If(self.quiet):
-                self._describe(m, offset[: index_bits(max(plane_words(config), 8))], plane, lane, round)
+                self._describe(m, offset[: index_bits(max(plane_words(config), 4))], plane, lane, round)
                 m.d.comb += placing.eq(1)
                 m.next = "access"
             with m.State("access"), m.If(self.done):

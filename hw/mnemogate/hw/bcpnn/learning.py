@@ -102,7 +102,6 @@ class LearningStore(wiring.Component):
         ]
         with m.If(verb == Verb.STATUS):
             m.d.comb += self.answer.status.patterns.eq(registers.patterns)
-            m.d.comb += self.answer.status.rescales.eq(registers.rescales)
 
     def _stages(self, m: Module) -> _Stages:
         host, scheduler = self._host, self._scheduler

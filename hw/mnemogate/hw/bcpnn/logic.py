@@ -60,6 +60,13 @@ def exceeds(value: Value, bound: Value) -> Value:
     return result
 
 
+def greater(value: Value, other: Value) -> Value:
+    """`value > other`, for one shape. A carry chain needs no inverters for it if `other` is kept inverted."""
+    if value.shape().signed:
+        value, other = (Cat(each[:-1], ~each[-1]) for each in (value, other))
+    return (value + ~other)[-1]
+
+
 def merged(values: Sequence[Value], chosen: Iterable[Value]) -> Value:
     """The OR of the chosen values."""
     return reduce(or_, (Mux(flag, value, 0) for value, flag in zip(values, chosen, strict=True)))
@@ -88,6 +95,8 @@ def tournament(
                 wins = overtakes(level, (match + 1) << level, rival[0][1], value)
                 position, value = Mux(wins, Cat(rival[0][0], 1), position), Mux(wins, rival[0][1], value)
             label = f"{name}_{level}_{match // 2}"
-            winners.append((register(m, position, f"{label}_at"), register(m, value, label)))
+            # The earlier of the next two rivals is kept inverted, as `greater` wants it.
+            value = register(m, value, label) if len(winners) % 2 else ~register(m, ~value, label)
+            winners.append((register(m, position, f"{label}_at"), value))
         entrants = winners
     return entrants[0] if len(values) > 1 else (Const(0), values[0])

@@ -47,12 +47,11 @@ class Registers(wiring.Component):
             Signal.like(getattr(self, name), name=f"{name}_held", init=value, reset_less=True)
             for name, value in zip(REGISTERS, self._machine.registers.tolist(), strict=True)
         ]
-        total, clock, noise, patterns, rescales = held
+        total, clock, noise, patterns = held
         self._keep_total(m, total)
         self._tick(m, clock)
         self._draw(m, noise)
-        self._count(m, patterns, self.begun.learn)
-        self._count(m, rescales, self.begun.drop)
+        self._count(m, patterns)
         for number, (name, each) in enumerate(zip(REGISTERS, held, strict=True)):
             with m.If(self.write & register(m, self.number == number, f"is_{name}")):
                 m.d.sync += each.eq(self.written)
@@ -92,9 +91,9 @@ class Registers(wiring.Component):
         with m.If(self.total_change.clear):  # by now the store before has made its last draw
             m.d.sync += noise.eq(self._machine.config.seed)
 
-    def _count(self, m: Module, counter: Signal, counts: Any) -> None:
-        is_full = register(m, counter.all(), f"{counter.name}_is_full")  # counts come many clocks apart
-        with m.If(counts & ~is_full):
+    def _count(self, m: Module, counter: Signal) -> None:
+        is_full = register(m, counter.all(), "is_full")  # stores come many clocks apart
+        with m.If(self.begun.learn & ~is_full):
             m.d.sync += counter.eq(counter + 1)
         with m.If(self.begun.clear):
             m.d.sync += counter.eq(0)

@@ -15,7 +15,7 @@ from .walker import WALKER_LATENCY, Walker
 def learn_interval(lanes: Lanes, depth: int) -> int:
     """Clocks between stores, for a pipeline that has written a token's results `depth` clocks after it."""
     tokens = lanes.rounds * (lanes.config.hypercolumns + 1)
-    return WALKER_LATENCY + 2 + max(tokens, depth)
+    return WALKER_LATENCY + 1 + max(tokens, depth + 1)
 
 
 class Scheduler(wiring.Component):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from amaranth import Module, Mux, Shape, Signal, Value
+from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
-from .logic import delays, index_bits, register, tournament
+from .logic import delays, greater, index_bits, register, tournament
 from .ports import Lanes
 
 
@@ -56,14 +56,21 @@ class Tally(wiring.Component):
         m.d.comb += [self.done.eq(ended[-1]), self.round.eq(rounds[-1])]
         bonuses = [register(m, bonus, f"bonus_{unit}") for unit, bonus in enumerate(self.bonuses)]
         for lane in range(self._lanes.count):
-            supports = self.supports[lane][: self._lanes.width(lane)]
-            for unit, term in enumerate(self._terms(m, lane, bonuses)):
-                support = Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
-                with m.If(adding):
-                    m.d.sync += support.eq(Mux(starting, term, support + term))
-                m.d.comb += supports[unit].eq(support)
+            terms = enumerate(self._terms(m, lane, bonuses))
+            supports = [self._sum(m, lane, unit, term, adding, starting) for unit, term in terms]
             self._find_winner(m, lane, supports, rounds[2:])
         return m
+
+    def _sum(self, m: Module, lane: int, unit: int, term: Value, adding: Value, starting: Value) -> Signal:
+        """Even units keep their support inverted, as `greater` wants it."""
+        held = Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
+        term, is_inverted = term | Const(0, self.support), unit % 2 == 0
+        with m.If(adding):
+            m.d.sync += held.eq(
+                Mux(starting, ~term, held - term) if is_inverted else Mux(starting, term, held + term)
+            )
+        m.d.comb += self.supports[lane][unit].eq(~held if is_inverted else held)
+        return self.supports[lane][unit]
 
     def _terms(self, m: Module, lane: int, bonuses: list[Signal]) -> Iterator[Value]:
         """What each unit adds, a clock after the token."""
@@ -76,7 +83,7 @@ class Tally(wiring.Component):
 
     def _find_winner(self, m: Module, lane: int, supports: list[Signal], rounds: list[Signal]) -> None:
         def overtakes(level: int, first: int, later: Any, earlier: Any) -> Any:
-            return (later > earlier) & self._lanes.has_unit(lane, first, rounds[level])
+            return greater(later, earlier) & self._lanes.has_unit(lane, first, rounds[level])
 
         winner, best = tournament(m, supports, overtakes, f"best_{lane}")
         wait = ceil_log2(self._lanes.config.widest) - ceil_log2(len(supports))

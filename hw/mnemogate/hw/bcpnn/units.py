@@ -22,7 +22,7 @@ class UnitTraces(wiring.Component):
     """Reads the trace of each `token`'s unit, or on a head the `total`, and applies `change` to it.
 
     `change`, `increment` and the host's `written` trace are read at `TRACE_READ`. The parent keeps the total,
-    and the lanes keep narrow copies of their units' traces: `made` is the change behind `new`, at `made_token`.
+    and the lanes narrow copies of their units' traces: `made` is the change behind `new`, at `made_token`.
     """
 
     def __init__(self, words: Words) -> None:

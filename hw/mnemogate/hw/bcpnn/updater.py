@@ -65,7 +65,7 @@ class Updater(wiring.Component):
 
     def _write_whole(self, m: Module, adder: TraceAdder, address: Value) -> None:
         """The word waits in registers for its new trace."""
-        word = register(m, self._rewritten(self.change.learn), "rewritten")
+        word = register(m, self._rewritten(Mux(self.change.learn, self.word, 0)), "rewritten")
         if self._config.sparse:
             word, sum_goes_to = self._sparse(m, adder, word)
         else:
@@ -89,20 +89,18 @@ class Updater(wiring.Component):
             self.write_enables.eq(
                 self._dense(m, adder) | (change.drop | change.clear | change.write).replicate(count)
             ),
-            self.write_data.eq(sums | self._rewritten(0)),
+            self.write_data.eq(self._rewritten(sums)),
         ]
 
     def _unpack(self, word: Value) -> tuple[list[Value], list[Value], list[Value]]:
         return self._words.unpack(word, self._lane)
 
-    def _rewritten(self, is_kept: Any) -> Value:
-        """The word after any change but learning. It is zero for a clear, and lies still during a recall."""
+    def _rewritten(self, otherwise: Value) -> Value:
+        """The word after a drop or a write. `otherwise` must be zero for a clear."""
         config, change = self._config, self.change
         traces, targets, lost = self._unpack(self.word)
         traces, lost = ([dropped(trace, config.trace, config) for trace in part] for part in (traces, lost))
-        return merged(
-            (self.word, Cat(traces, targets, lost), self.written), (is_kept, change.drop, change.write)
-        )
+        return Mux(change.drop, Cat(traces, targets, lost), Mux(change.write, self.written, otherwise))
 
     def _dense(self, m: Module, adder: TraceAdder) -> Value:
         """Feed the adder. Returns which of the traces takes the sum, in step with that."""

@@ -57,7 +57,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
     def __init__(self, config: BcpnnConfig) -> None:
         if config.trace is None or config.unit is None:
             raise InputError("a fixed-point machine needs formats")
-        register_bits = [config.unit.width, config.clock_bits, REGISTER_BITS, REGISTER_BITS, REGISTER_BITS]
+        register_bits = [config.unit.width, config.clock_bits, REGISTER_BITS, REGISTER_BITS]
         super().__init__(config, config.trace, config.unit, register_bits)
         self._learning_rule, self._weighing_rule = learning_rule(config), weighing_rule(config)
 
@@ -92,7 +92,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         registers[TOTAL] -= unit_drop
         clock = registers[CLOCK] - (config.drop << CLOCK_FRACTION)
         registers[CLOCK] = max(clock, CLOCK_START)
-        registers[RESCALES] = min(registers[RESCALES] + 1, _REGISTER_HIGH)
+        self.events[RESCALES] += 1
 
     def _weigh(self, sources: Any = ALL) -> tuple[Array, tuple[Array, Array, Array], int]:
         """All biases; these rows' weights, targets and defaults; and how many of the weights overflowed."""
@@ -123,8 +123,8 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         return frozen
 
     def status(self) -> dict[str, Any]:
-        counters = {"patterns": int(self.registers[PATTERNS]), "rescales": int(self.registers[RESCALES])}
-        return self.settings | counters | dict(zip(EVENTS, self.events.tolist(), strict=True))
+        events = dict(zip(EVENTS, self.events.tolist(), strict=True))
+        return self.settings | {"patterns": int(self.registers[PATTERNS])} | events
 
     def profile(self) -> dict[str, Usage]:
         config, events = self.config, self.events.tolist()

@@ -17,12 +17,19 @@ from .config import CLOCK_FRACTION, BcpnnConfig
 from .slots import held_trace, weakest_slot
 
 #: The registers that follow the synapses in the state words, in order.
-REGISTERS = ("total", "clock", "noise", "patterns", "rescales")
-TOTAL, CLOCK, NOISE, PATTERNS, RESCALES = range(len(REGISTERS))
+REGISTERS = ("total", "clock", "noise", "patterns")
+TOTAL, CLOCK, NOISE, PATTERNS = range(len(REGISTERS))
 REGISTER_BITS = 32
 #: Counters that only the model keeps.
-EVENTS = ("saturations", "rounded_to_zero", "unit_saturations", "unit_rounded_to_zero", "evictions")
-PAIR_EVENTS, UNIT_EVENTS, EVICTIONS = 0, 2, 4
+EVENTS = (
+    "saturations",
+    "rounded_to_zero",
+    "unit_saturations",
+    "unit_rounded_to_zero",
+    "rescales",
+    "evictions",
+)
+PAIR_EVENTS, UNIT_EVENTS, RESCALES, EVICTIONS = 0, 2, 4, 5
 
 CLOCK_START = 1 << CLOCK_FRACTION
 BUMP_FRACTION = 27
