@@ -162,6 +162,19 @@ def test_overflow_in_every_step_and_just_before_every_other_verb():
     cycles(script.read_state())
 
 
+def test_an_overflow_costs_the_stated_clocks():
+    design = design_for(memory())
+    high = design.machine.formats["weight"].high
+
+    def run(first_target):
+        script = Script(design).send(Verb.WRITE, np.arange(2), np.array([[high], [-high]]))
+        inputs, targets = np.full((50, 2), 11), np.zeros((50, 1))
+        inputs[0], targets[0] = 0, first_target
+        return cycles(script.send(Verb.LEARN, inputs, targets))
+
+    assert f"adds {run(1000) - run(0)} clocks" in design.timing()[Verb.LEARN].note
+
+
 def test_a_frozen_core_holds_one_table_and_answers_as_the_model():
     X = np.random.default_rng(0).random((300, 2))
     cmac = memory(2, (9, 6), **EVERYTHING).partial_fit(X, X.sum(axis=1) - 1)
