@@ -27,7 +27,7 @@ def test_a_study_from_a_csv_to_a_report_and_verified_cores(study, tmp_path):
     figures = json.loads(result.stdout)
     assert figures["budget"] == 0.03
     assert (figures["learning"]["file"], figures["frozen"]["file"]) == ("model.npz", "frozen.npz")
-    for arguments in (["out/model.npz"], ["out/frozen.npz", "--frozen"]):
+    for arguments in (["out/model.npz"], ["out/frozen.npz"]):
         verified = CliRunner().invoke(main, ["verify", *arguments, "--simulator=icarus", "--requests=50"])
         assert verified.exit_code == 0, verified.output
     with opened(tmp_path / "out/report.html") as page:

@@ -66,6 +66,14 @@ def test_parameters_of_any_accepted_type_are_saved(tmp_path):
     assert clone(load(tmp_path / "model.npz")).started().machine_.formats["weight"] == weight
 
 
+def test_a_frozen_memory_stays_frozen_until_it_is_fitted_afresh(tmp_path):
+    memory = Bcpnn(2, 2).started()
+    memory.freeze().save(tmp_path / "model.npz")
+    loaded = load(tmp_path / "model.npz")
+    assert loaded.is_frozen and loaded.quantize(6).is_frozen and not memory.is_frozen
+    assert not loaded.fit([[0, 1]]).is_frozen
+
+
 def test_a_newer_file_is_refused(tmp_path):
     path = rewritten(Bcpnn(2, 2), tmp_path / "model.npz", lambda header: header.update(version=99, config=0))
     with pytest.raises(InputError, match=r"format version is 99.*upgrade"):

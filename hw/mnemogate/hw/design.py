@@ -176,7 +176,7 @@ def design_for(memory: Any, *, lanes: int | None = None, frozen: bool = False) -
     if type(machine).__name__ not in DESIGNS:
         raise InputError("a float model has no core; give it `bits`, or call `quantize` on it")
     return resolve_name(f"{__package__}.{DESIGNS[type(machine).__name__]}")(
-        machine.copy(), lanes=lanes, frozen=frozen
+        machine.copy(), lanes=lanes, frozen=frozen or memory.is_frozen
     )
 
 

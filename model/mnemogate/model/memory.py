@@ -54,8 +54,8 @@ class Memory(BaseEstimator):
     """An estimator: an encoding, which stays on the host, and a machine, which a core can stand in for.
 
     Subclasses take `bits`, `formats` and `random_state`, and reach stored state only through the machine's
-    verbs or `local_machine`, so that the same calls work on a simulated core and on a board. `encoding_` and
-    `machine_` are all that a model file keeps, so other fitted attributes are properties of those two.
+    verbs or `local_machine`, so that the same calls work on a simulated core and on a board. A model file
+    keeps `encoding_` and `machine_`, so other fitted attributes are properties of those two.
     """
 
     #: The frozen dataclass of `encoding_`: scaling, column names and anything else that `fit` chose.
@@ -63,6 +63,8 @@ class Memory(BaseEstimator):
 
     encoding_: Any
     machine_: Any
+    #: Whether its core is always the recall-only one. See `freeze`.
+    is_frozen = False
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "machine_")
@@ -81,6 +83,13 @@ class Memory(BaseEstimator):
         """A twin with the same parameters and encoding, on another machine."""
         twin = type(self)(**self.get_params(deep=False))
         twin.encoding_, twin.machine_ = self.started().encoding_, machine
+        twin.is_frozen = self.is_frozen
+        return twin
+
+    def freeze(self) -> Self:
+        """A twin whose core only recalls, with no need to ask for `frozen`. Its model file keeps the mark."""
+        twin = self.with_machine(self.local_machine().copy())
+        twin.is_frozen = True
         return twin
 
     def configure(self, **settings: Any) -> Self:
@@ -118,6 +127,7 @@ class Memory(BaseEstimator):
         current = getattr(self, "machine_", None)
         self.machine_ = machine if current is None else current.replaced_by(machine)
         self.encoding_ = encoding
+        vars(self).pop("is_frozen", None)
         return self
 
     # The commands and studies know a memory only through the methods below.

@@ -46,6 +46,7 @@ class _Header(msgspec.Struct):
     machine: str
     config: Any
     settings: dict[str, Any]
+    frozen: bool
 
 
 def save(memory: Memory, path: PathLike) -> None:
@@ -78,6 +79,7 @@ def to_bytes(memory: Memory) -> bytes:
         machine=type(machine).__name__,
         config=machine.config,
         settings=machine.settings,
+        frozen=memory.is_frozen,
     )
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -113,7 +115,7 @@ def _read(archive: zipfile.ZipFile) -> Memory:
     machine = machine_type(msgspec.convert(header.config, machine_type.config_type))
     machine.restore({name: _read_array(archive, name, like) for name, like in machine.state().items()})
     machine.configure(**header.settings)
-    memory.machine_ = machine
+    memory.machine_, memory.is_frozen = machine, header.frozen
     memory.check_consistent()
     return memory
 

@@ -170,7 +170,8 @@ def test_every_memory_gets_cheaper_cores_that_verify(tmp_path, kind, sizes, tabl
         choice = study.search(0.1, frozen=core == "frozen")
         assert choice.met and choice.ram_share < 1
         choice.memory.save(tmp_path / "model.npz")
-        design = design_for(load(tmp_path / "model.npz"), frozen=core == "frozen")
+        design = design_for(load(tmp_path / "model.npz"))
+        assert design.frozen == (core == "frozen")
         assert design.ram_bits == choice.cost.ram_bits
         verify(design, simulator="icarus", requests=10).check()
         intact, damaged = study.faults(choice, [0, 0.3], draws=2)["score"]

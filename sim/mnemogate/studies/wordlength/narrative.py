@@ -86,7 +86,7 @@ def _chosen(page: Page, findings: Findings) -> None:
     table = pd.DataFrame(columns, dtype=object).dropna(how="all").rename_axis("").reset_index()
     page.table(table, "Scores are on data that the search did not see. Costs are by formula, not synthesis.")
     commands = [
-        f"mnemogate {command.format(name, choice.core)}{' --frozen' * choice.point.frozen}"
+        f"mnemogate {command.format(name, choice.core)}"
         for name, choice in findings.models.items()
         for command in ("verify {}", "export {} -o {}_core")
     ]

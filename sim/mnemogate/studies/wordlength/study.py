@@ -109,8 +109,9 @@ class Study:
         candidates = [best, *search.safer_than(best)]
         rejected, confirmed = self._confirm(candidates, limit, label)
         chosen = candidates[rejected]
+        memory = self.experiment.trained(chosen.point, FINAL)
         return Choice(
-            memory=self.experiment.trained(chosen.point, FINAL),
+            memory=memory.freeze() if chosen.point.frozen else memory,
             point=chosen.point,
             budget=limit,
             searched=chosen.result,
