@@ -23,6 +23,7 @@ _MAX_LANES = 256
 _MAX_MESSAGE_BITS = 1 << 15  # keys and outputs live in flip-flops
 _BLOCK_RAM_DEPTH = 2048  # of byte-wide words; more lanes than this calls for leave block RAMs part empty
 _SMALLEST_BLOCK_RAM_BITS = 2048
+_LONGEST_WAIT = 1 << 30  # the Verilog bench counts clocks in an integer
 _TYPICAL_SWEEPS, _TYPICAL_DAMAGE = 2, 0.1
 
 
@@ -100,7 +101,7 @@ class MatrixDesign(Design):
     @property
     def patience(self) -> int:
         """A recall that never settles runs to the highest sweep limit."""
-        longest = self.recall_cycles(MAX_SWEEPS, MAX_SWEEPS * self.config.inputs)
+        longest = min(self.recall_cycles(MAX_SWEEPS, MAX_SWEEPS * self.config.inputs), _LONGEST_WAIT)
         return super().patience + longest * self.config.feeds_back
 
     def timing(self) -> Mapping[Verb, Timing]:
