@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pkgutil import resolve_name
 from typing import Any
 
@@ -40,7 +41,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
         except MnemogateError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:

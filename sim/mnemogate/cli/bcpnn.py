@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ import click
 from mnemogate.model.errors import InputError
 
 from . import options
-from .kinds import _option, _quantity_and_format, parse_value
-from .models import _save, model_output
+from .kinds import given_parameters, parameter_options, parse_value
+from .models import model_output, save_model
 
 _RULES = """\b
 Rules, by what goes first:
@@ -23,7 +22,6 @@ Rules, by what goes first:
    4 random-balanced         9 strong-negatives-first
    5 weakest                10 weak-negatives-first"""
 
-seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 correlation_option = click.option(
     "--correlation", default=0.0, help="The chance that a hypercolumn copies one hidden pattern."
 )
@@ -50,7 +48,7 @@ def prune(model: Path, density: float, pruning: str, output: Path, as_json: bool
         raise InputError(f"only a BCPNN can be pruned, and {model} holds a {type(memory).__name__}")
     if output.exists() and output.samefile(model):
         raise InputError(f"pruning drops what {model} needs to learn; write it to another file")
-    _save(memory.prune(density, parse_value(pruning)), output, as_json)
+    save_model(memory.prune(density, parse_value(pruning)), output, as_json)
 
 
 @click.command()
@@ -63,7 +61,7 @@ def prune(model: Path, density: float, pruning: str, output: Path, as_json: bool
 )
 @click.option("--damage", default=0.0, help="Change this share of each row to other units.")
 @click.option("--unknown", default=0.0, help="Make this share of each row -1.")
-@seed_option
+@options.seed_option
 def patterns(
     count: int,
     hypercolumns: int,
@@ -100,9 +98,7 @@ class _WithNetworkOptions(click.Command):
         from mnemogate.model import Bcpnn
 
         taken = {option.name for option in self.params} | {"bins", "clamp", "random_state"}
-        for name, parameter in inspect.signature(Bcpnn).parameters.items():
-            if name not in taken:
-                self.params.append(_option(parameter, inspect.getdoc(Bcpnn) or "", False))
+        self.params += parameter_options(Bcpnn, taken).values()
         return super().parse_args(ctx, args)
 
 
@@ -112,7 +108,7 @@ class _WithNetworkOptions(click.Command):
 @click.option("--damage", default=0.2, show_default=True, help="The share of a cue that is wrong.")
 @correlation_option
 @click.option("--thesis", is_flag=True, help="Start from the thesis's algorithm, without our additions.")
-@seed_option
+@options.seed_option
 @options.json_option
 @options.config_option
 def capacity(thesis: bool, as_json: bool, **values: Any) -> None:
@@ -120,12 +116,7 @@ def capacity(thesis: bool, as_json: bool, **values: Any) -> None:
     from mnemogate.model import bcpnn
 
     protocol = {name: values.pop(name) for name in ("level", "recalls", "damage", "correlation", "seed")}
-    source = click.get_current_context().get_parameter_source
-    parameters = {
-        name: value for name, value in values.items() if source(name) != click.ParameterSource.DEFAULT
-    }
-    if "formats" in parameters:
-        parameters["formats"] = dict(map(_quantity_and_format, parameters["formats"]))
+    parameters = given_parameters(values)
     if not isinstance(parameters.setdefault("units", 10), list | tuple):
         parameters.setdefault("hypercolumns", 10)
     found = bcpnn.capacity((bcpnn.Bcpnn.thesis if thesis else bcpnn.Bcpnn)(**parameters), **protocol)

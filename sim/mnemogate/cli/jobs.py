@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @options.simulator_option
 @options.json_option
 def demo(output: Path, simulator: str | None, as_json: bool) -> None:
-    """Learn real terrain and digits, then export and verify both cores."""
+    """Both main memories on real data, to verified Verilog."""
     from mnemogate.studies.demo import run_demo
 
     jobs = run_demo(output, simulator=simulator, progress=options.progress)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -58,24 +58,35 @@ def per_kind(function: Callable[..., None]) -> click.Group:
     return Kinds(template.name, help=template.help, subcommand_metavar="KIND [ARGS]...")
 
 
+def parameter_options(estimator: type, taken: Collection[str | None]) -> dict[str, click.Option]:
+    """An option for each of the estimator's parameters whose name is not taken."""
+    return {
+        name: _option(parameter, inspect.getdoc(estimator) or "", "seed" not in taken)
+        for name, parameter in inspect.signature(estimator).parameters.items()
+        if name not in taken
+    }
+
+
+def given_parameters(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options' values that the user gave, as an estimator takes them."""
+    source = click.get_current_context().get_parameter_source
+    given = {name: value for name, value in values.items() if source(name) != click.ParameterSource.DEFAULT}
+    if "formats" in given:
+        given["formats"] = dict(map(_quantity_and_format, given["formats"]))
+    return given
+
+
 def _command_for(
     name: str, kind: Kind, template: click.Command, function: Callable[..., None]
 ) -> click.Command:
     taken = {option.name for option in template.params}
-    options = {
-        parameter.name: _option(parameter, inspect.getdoc(estimator) or "", "seed" not in taken)
-        for estimator in (kind.estimator_type(True), kind.estimator_type(False))
-        for parameter in inspect.signature(estimator).parameters.values()
-        if parameter.name not in taken
-    }
+    options = parameter_options(kind.estimator_type(True), taken) | parameter_options(
+        kind.estimator_type(False), taken
+    )
 
     def callback(**values: Any) -> None:
-        source = click.get_current_context().get_parameter_source
-        parameters = {key: values.pop(key) for key in options}
-        given = {
-            key: value for key, value in parameters.items() if source(key) != click.ParameterSource.DEFAULT
-        }
-        function(memory=_memory(kind, bool(values.get("targets")), given), **values)
+        parameters = given_parameters({key: values.pop(key) for key in options})
+        function(memory=_memory(kind, bool(values.get("targets")), parameters), **values)
 
     return click.Command(
         name, callback=callback, params=[*template.params, *options.values()], help=template.help
@@ -84,12 +95,9 @@ def _command_for(
 
 def _memory(kind: Kind, has_target: bool, parameters: dict[str, Any]) -> Memory:
     estimator = kind.estimator_type(has_target)
-    for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
-        raise InputError(
-            f"--{name.replace('_', '-')} does not apply {'with' if has_target else 'without'} --target"
-        )
-    if "formats" in parameters:
-        parameters["formats"] = dict(map(_quantity_and_format, parameters["formats"]))
+    if unknown := parameters.keys() - inspect.signature(estimator).parameters.keys():
+        flag = "--" + min(unknown).replace("_", "-")
+        raise InputError(f"{flag} does not apply {'with' if has_target else 'without'} --target")
     return estimator(**{"random_state": 0} | parameters)  # a command run twice gives the same file
 
 

@@ -34,7 +34,7 @@ def fit(memory: Memory, data: Path, targets: tuple[str, ...], output: Path, as_j
     from mnemogate.model.tables import read_table
 
     check_replaceable(output)
-    _save(memory.fit_table(read_table(data), targets), output, as_json)
+    save_model(memory.fit_table(read_table(data), targets), output, as_json)
 
 
 @per_kind
@@ -42,10 +42,10 @@ def fit(memory: Memory, data: Path, targets: tuple[str, ...], output: Path, as_j
 @options.json_option
 def new(memory: Memory, output: Path, as_json: bool) -> None:
     """Write an empty memory, to learn on the chip."""
-    _save(memory.started(), output, as_json)
+    save_model(memory.started(), output, as_json)
 
 
-def _save(memory: Memory, output: Path, as_json: bool) -> None:
+def save_model(memory: Memory, output: Path, as_json: bool) -> None:
     memory.save(output)
     description = memory.describe()
     options.emit(

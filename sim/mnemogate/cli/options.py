@@ -67,6 +67,7 @@ name_option = click.option(
 simulator_option = click.option(
     "--simulator", type=click.Choice(SIMULATORS), help="Default: the best one installed."
 )
+seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 frozen_option = click.option("--frozen", is_flag=True, help="A recall-only core, with no update logic.")
 lanes_option = click.option(
     "--lanes", type=click.IntRange(min=1), help="Parallel lanes: more speed for more logic."

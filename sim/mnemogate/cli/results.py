@@ -19,7 +19,7 @@ _NAMES = "\b\n" + "\n".join(f"{name:<12}{summary}" for name, summary in REPRODUC
 @click.command(epilog=_NAMES)
 @click.argument("name", metavar="NAME", type=click.Choice(list(REPRODUCTIONS)))
 @options.directory_option
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@options.seed_option
 @click.option("--size", type=int, help="The network's size, where a reproduction has several.")
 @options.json_option
 def reproduce(name: str, output: Path, seed: int, size: int | None, as_json: bool) -> None:
@@ -43,7 +43,7 @@ def reproduce(name: str, output: Path, seed: int, size: int | None, as_json: boo
 @click.argument("suites", metavar="[SUITE]...", nargs=-1, type=click.Choice(SUITES))
 @options.json_option
 def bench(suites: tuple[str, ...], as_json: bool) -> None:
-    """Time the models, simulators and commands beside their baselines."""
+    """Time the models, simulators and commands."""
     from mnemogate.studies.bench.table import markdown
 
     results = {}

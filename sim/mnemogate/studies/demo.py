@@ -1,11 +1,11 @@
 """The main job on real data: CMAC learns terrain, and a sparse BCPNN restores damaged digits."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
 from matplotlib.colors import LightSource
 
 from mnemogate.model import Bcpnn, Cmac
@@ -32,25 +32,25 @@ def run_demo(
     output.check(["report.html"])
     terrain, pixels = datasets.terrain(), datasets.digits().drop(columns="digit")
 
-    def job(name: str) -> Callable[..., Job]:
-        return partial(
-            run_job,
-            directory=output.path / name,
+    # A level for each grid point, so that the core takes x and y as they are.
+    cmac = Cmac(tilings=8, levels=(terrain.x.nunique(), terrain.y.nunique()), rate=1.0, passes=20)
+    recipes: dict[str, dict[str, Any]] = {
+        "terrain": {"untrained": cmac, "data": terrain, "targets": ["elevation"]},
+        "digits": {"untrained": Bcpnn(bins=8, slots=2), "data": pixels, "lanes": 4},
+    }
+    finished = Parallel(n_jobs=min(len(recipes), cpu_count()))(
+        delayed(run_job)(
+            directory=output.path.absolute() / name,
             name=name,
             simulator=simulator,
             title=f"Demo: {name}",
-            progress=lambda message: progress(f"{name}: {message}"),
+            progress=lambda message, name=name: progress(f"{name}: {message}"),
+            **recipe,
         )
-
-    # A level for each grid point, so that the core takes x and y as they are.
-    cmac = Cmac(
-        tilings=8, levels=(terrain.x.nunique(), terrain.y.nunique()), rate=1.0, passes=20, random_state=0
+        for name, recipe in recipes.items()
     )
-    jobs = {
-        "terrain": job("terrain")(cmac, terrain, targets=["elevation"]),
-        "digits": job("digits")(Bcpnn(bins=4, slots=3, random_state=0), pixels),
-    }
-    page = Page("mnemogate demo", "Two memories, from real data to Verilog that equals its model")
+    jobs = dict(zip(recipes, finished, strict=True))
+    page = Page("Demo", "Two memories, from real data to Verilog that equals its model")
     _add_terrain(page, jobs["terrain"], terrain)
     _add_digits(page, jobs["digits"])
     output.write(page.files())

@@ -134,4 +134,5 @@ def _add_memory(page: Page, job: Job) -> None:
         for name, format in memory.machine_.formats.items()
     ]
     page.table(pd.DataFrame(rows), "Each quantity's format, and how much of it was used.")
+    page.paragraph("Its run-time settings and counters:")
     page.facts({name.replace("_", " "): value for name, value in memory.status().items()})
