@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from .storage import cache_directory
 
@@ -38,6 +40,12 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Let kernels call a function that stays plain Python for NumPy arrays and Amaranth values."""
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+
+
+def packed(values: Any, number: type) -> NDArray[Any]:
+    """One memory layout for all callers, so that each kernel compiles once."""
+    array: NDArray[Any] = np.asarray(values, number, order="C")
+    return array if array.flags.behaved else array.copy()
 
 
 def in_parallel(work: Callable[[slice], object], rows: int, operations_per_row: int) -> None:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+IMAGE_SIDE = 1000
+
+
 class NotTrainedError(InputError, NotFittedError):
     """The memory has no state yet, and its parameters do not say enough to make an empty one."""
 
@@ -170,5 +173,11 @@ class Memory(BaseEstimator):
         return {}
 
     def weight_image(self) -> tuple[str, Array]:
-        """A caption and a two-dimensional view of the weights, at most about 1,000 a side, for reports."""
+        """A caption and a two-dimensional view of the weights, at most `IMAGE_SIDE` a side, for reports."""
         raise InputError(f"{type(self).__name__} has no picture of its weights")
+
+
+def thumbnail(matrix: Array) -> Array:
+    """Evenly spaced rows and columns, few enough for `Memory.weight_image`."""
+    down, along = (-(-side // IMAGE_SIDE) for side in matrix.shape)
+    return matrix[::down, ::along]

@@ -116,6 +116,15 @@ def test_saved_loaded_and_continued_equals_straight_through(options, tmp_path):
         assert resumed.status() == straight.status()
 
 
+def test_a_file_keeps_the_counts_of_clamped_values(tmp_path):
+    cmac = memory().fit([[0, 0], [0, 2]], [0, 9])
+    cmac.learn_one([-1, 5], 0)
+    cmac.save(tmp_path / "model.npz")
+    status = load(tmp_path / "model.npz").status()
+    assert (status["clamped_inputs"], status["clamped_targets"]) == (3, 1)
+    assert cmac.fit(X, Y).status()["clamped_inputs"] == 0
+
+
 @pytest.mark.parametrize(
     ("member", "change"),
     [

@@ -11,7 +11,7 @@ from mnemogate.studies import Study
 from mnemogate.studies.datasets import digits, terrain
 from mnemogate.studies.split import hold_out
 from mnemogate.studies.wordlength.faults import with_flips
-from mnemogate.studies.wordlength.tidy import front
+from mnemogate.studies.wordlength.frames import pareto_front
 from tests.studies.wordlength.surface import SIZES, surface, surface_study
 from tests.toy import toy_design
 
@@ -137,7 +137,7 @@ def test_faults_start_from_the_confirmed_score_and_grow(study):
 
 def test_the_front_keeps_only_unbeaten_points():
     table = pd.DataFrame({"ram_bits": [4, 1, 2, 2, 3], "score": [0.9, 0.5, 0.7, 0.8, 0.8], "refused": ""})
-    assert front(table, higher_is_better=True).index.tolist() == [1, 3, 0]
+    assert pareto_front(table, higher_is_better=True).index.tolist() == [1, 3, 0]
 
 
 def patterns(values, rows, columns):

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..datapath import delayed, times_constant
-from .layout import Geometry
+from .geometry import Geometry
 from .sums import tree
 
 

@@ -8,7 +8,7 @@ from amaranth import Array, Cat, Value
 from mnemogate.model.numbers import Format
 
 from ..casts import limited, rounded
-from .layout import Geometry
+from .geometry import Geometry
 
 
 def predictions(geometry: Geometry, sums: Sequence[Any], source: Format) -> Value:

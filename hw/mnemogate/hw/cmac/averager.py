@@ -14,7 +14,7 @@ from ..datapath import delayed
 from ..protocol import Verb
 from .answers import addressed, is_addressed, predictions
 from .bank import Bank
-from .layout import Geometry
+from .geometry import Geometry
 from .stages import bank_words, staged
 from .sums import tree
 

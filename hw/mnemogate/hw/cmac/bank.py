@@ -9,7 +9,7 @@ from amaranth.utils import ceil_log2
 
 from ..datapath import delayed
 from ..ram import Ram
-from .layout import FETCHED
+from .geometry import FETCHED
 
 
 class Bank(wiring.Component):

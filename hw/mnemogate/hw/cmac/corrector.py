@@ -10,7 +10,7 @@ from mnemogate.model.casts import HALF_UP, TRUNCATE
 from mnemogate.model.cmac.kernels import narrow
 
 from ..datapath import delayed
-from .layout import Geometry
+from .geometry import Geometry
 from .sums import added, tree
 
 

@@ -15,8 +15,8 @@ from ..design import Design, RamUse, Timing
 from ..protocol import Command, Field, Fields, Verb
 from .engine import CmacEngine
 from .frozen import recall_only
+from .geometry import Geometry
 from .issuer import QUEUE_DEPTH
-from .layout import Geometry
 
 _MEANINGS = {
     "learning": "0 makes learn answer without updating",

@@ -11,8 +11,8 @@ from ..protocol import Verb
 from ..ram import Ram
 from ..streams import engine_signature
 from .frozen import RecallPipeline
+from .geometry import Geometry
 from .issuer import QUEUE_DEPTH, Issuer
-from .layout import Geometry
 from .pipeline import LearningPipeline
 
 _QUEUE_LATENCY = 2

@@ -14,7 +14,7 @@ from ..protocol import Verb
 from ..ram import Ram
 from .addresses import Addresser
 from .answers import addressed, is_addressed, predictions
-from .layout import FETCHED, Geometry
+from .geometry import FETCHED, Geometry
 from .stages import bank_words, staged
 from .sums import tree
 

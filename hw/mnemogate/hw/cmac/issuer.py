@@ -8,13 +8,13 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from mnemogate.model.cmac import CmacMachine
-from mnemogate.model.cmac.kernels import next_noise
 from mnemogate.model.cmac.plan import next_step
+from mnemogate.model.noise import next_noise
 
 from ..datapath import delayed
 from ..protocol import Verb
 from ..streams import message_layout
-from .layout import Geometry
+from .geometry import Geometry
 
 #: The responses that may be owed. The pipeline cannot stall, so each has its place in the queue beforehand.
 QUEUE_DEPTH = 32

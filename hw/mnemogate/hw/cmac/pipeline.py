@@ -15,7 +15,7 @@ from .answers import addressed, is_addressed, predictions
 from .averager import Averager
 from .bank import Bank
 from .corrector import Corrector
-from .layout import Geometry
+from .geometry import Geometry
 from .stages import bank_words, cancelled, staged
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from ..errors import InputError, check_choice, check_integer, check_number
 from ..machine import Machine
+from ..parameters import draw_seed, is_auto
 from .config import MAX_UNITS, BcpnnConfig, SweepConfig, choose_formats
 from .machine import BcpnnMachine
 from .pruned import MAX_KEPT, CompressedRows, pruned_machine
@@ -76,7 +76,7 @@ def new_config(
         weight_floor=None if floor is None else check_number("weight_floor", floor),
         default_weight=default_weight,
         eviction=eviction,
-        seed=_seed(random_state),
+        seed=draw_seed(random_state),
         **choose_formats(bits, formats),
     )
 
@@ -97,10 +97,6 @@ def in_nats(machine: Machine) -> dict[str, Any]:
     }
 
 
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
 def plain_bins(bins: Any) -> Any:
     """Checked `bins`, as an `Encoding` holds them."""
     if np.ndim(np.asarray(bins, object)):
@@ -109,11 +105,4 @@ def plain_bins(bins: Any) -> Any:
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(_seed(random_state))
-
-
-def _seed(random_state: Any) -> int:
-    try:
-        return int(check_random_state(random_state).randint(1, 1 << 32, dtype=np.int64))
-    except ValueError as error:
-        raise InputError(f"random_state: {error}") from error
+    return np.random.default_rng(draw_seed(random_state))

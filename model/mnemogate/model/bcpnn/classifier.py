@@ -15,7 +15,8 @@ from sklearn.base import ClassifierMixin
 from ..errors import InputError
 from ..machine import Array
 from ..memory import Score
-from .building import generator, is_auto, new_config, new_machine, plain_bins
+from ..parameters import is_auto
+from .building import generator, new_config, new_machine, plain_bins
 from .checks import UNKNOWN
 from .classes import Label, as_cells, as_classes, choose_bins, class_names, naive_accuracy
 from .columns import Cells, Column, encode, fit_columns, read_cells, with_blanks_drawn
@@ -225,9 +226,11 @@ class BcpnnClassifier(ClassifierMixin, Network):
         """Cues, and their classes' units. A class that was never learned is -1, which no answer matches."""
         from .. import tables
 
-        columns = self._encoding().columns
-        table = tables.find_columns(tables.read_table(table), [column.name for column in columns])
-        return self.encode(table.iloc[:, :-1]), columns[-1].encode(tables.to_labels(table.iloc[:, -1:])[:, 0])
+        *inputs, target = self._encoding().columns
+        X, y = tables.find_examples(
+            tables.read_table(table), [column.name for column in inputs], [target.name]
+        )
+        return self.encode(X), target.encode(tables.to_labels(y)[:, 0])
 
     def _class_units(self, labels: Array) -> Array:
         classes, which = np.unique(labels, return_inverse=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError, check_number
 from ..machine import Array
-from ..memory import Memory, NotTrainedError, Usage
+from ..memory import IMAGE_SIDE, Memory, NotTrainedError, Usage
 from .building import IN_NATS, all_synapses, generator, in_codes, in_nats, recall_only
 from .columns import Column
 from .config import MAX_SYNAPSES, BcpnnConfig, SweepConfig, choose_formats
@@ -17,8 +17,6 @@ from .pruned import CompressedRows
 from .pruning import BEST_RULE, pruned, rule_name
 from .reference import FloatBcpnnMachine
 from .sweeps import SweepMachine
-
-_IMAGE_SIDE = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +108,7 @@ class Network(Memory):
     def weight_image(self) -> tuple[str, Array]:
         machine = self.local_machine()
         config = machine.config
-        shown = np.arange(min(config.size, _IMAGE_SIDE))
+        shown = np.arange(min(config.size, IMAGE_SIDE))
         rows = [machine.weights().rows(config, part)[:, shown] for part in np.array_split(shown, 16)]
         which = (
             "" if len(shown) == config.size else f", for the first {len(shown):,} of {config.size:,} units"

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..machine import Array
 from ..memory import Score
-from .building import in_codes, is_auto
+from ..parameters import is_auto
+from .building import in_codes
 from .checks import UNKNOWN
 from .columns import Cells, Column, encode, fit_columns, is_blank, is_oversized, with_blanks_drawn
 from .patterns import noisy_cues

@@ -13,7 +13,8 @@ import numpy as np
 from ..errors import InputError, check_choice
 from ..machine import Array
 from ..memory import Score
-from .building import generator, is_auto, plain_bins
+from ..parameters import is_auto
+from .building import generator, plain_bins
 from .checks import UNKNOWN, as_integers, check_units
 from .columns import Cells, Column, encode, fit_columns, is_blank, read_cells, with_blanks_drawn
 from .network import Encoding, Network
@@ -156,13 +157,9 @@ class TableRestorer(Network, ABC):
         table, columns = tables.read_table(table), self._columns()
         if self.encoding_.columns:
             table = tables.find_columns(table, [column.name for column in columns])
-        elif table.shape[1] == len(columns):
-            columns = tuple(map(Column.of_indices, map(str, table.columns), self.machine_.config.units))
         else:
-            raise InputError(
-                f"this memory has no column names, so it takes exactly {len(columns)} columns by position; "
-                f"the table has {table.shape[1]}"
-            )
+            tables.check_unnamed(table, len(columns))
+            columns = tuple(map(Column.of_indices, map(str, table.columns), self.machine_.config.units))
         if self.units is not None or not self.encoding_.columns:
             _check_indices(table, columns)
         return table, columns, read_cells(table, columns)

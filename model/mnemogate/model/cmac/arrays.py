@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ..errors import InputError
+from ..jit import packed
 from ..machine import Array
-from .lowlevel import packed
 
-Names = tuple[str, ...] | None
+Names = tuple[str, ...]
 
 
 def names_of(table: Any) -> Names:
     columns = getattr(table, "columns", None)
-    return tuple(columns) if columns is not None and all(isinstance(name, str) for name in columns) else None
+    return tuple(columns) if columns is not None and all(isinstance(name, str) for name in columns) else ()
 
 
-def as_inputs(X: Any, names: Names = None, columns: int | None = None, *, empty: bool = False) -> Array:
+def as_inputs(X: Any, names: Names = (), columns: int | None = None, *, empty: bool = False) -> Array:
     """A frame's columns are found by `names`, in any order. NaN and infinities pass."""
     matrix = _as_numbers("X", X, names, ensure_2d=True, ensure_min_samples=0 if empty else 1)
     if columns is not None and matrix.shape[1] != columns:
@@ -28,7 +28,7 @@ def as_inputs(X: Any, names: Names = None, columns: int | None = None, *, empty:
     return matrix
 
 
-def as_targets(y: Any, rows: int, names: Names = None, columns: int | None = None) -> tuple[Array, bool]:
+def as_targets(y: Any, rows: int, names: Names = (), columns: int | None = None) -> tuple[Array, bool]:
     """The matrix, and whether `y` was one number a row."""
     if y is None:
         raise InputError("Cmac requires y to be passed, but the target y is None")
@@ -41,7 +41,7 @@ def as_targets(y: Any, rows: int, names: Names = None, columns: int | None = Non
     return matrix, values.ndim == 1
 
 
-def as_row(name: str, values: Any, names: Names = None, columns: int | None = None) -> list[float]:
+def as_row(name: str, values: Any, names: Names = (), columns: int | None = None) -> list[float]:
     """One sample, from a number, a sequence, or a mapping or series that holds `names`."""
     if names and hasattr(values, "keys") and all(isinstance(key, str) for key in values.keys()):  # noqa: SIM118
         if missing := [key for key in names if key not in values]:

@@ -21,18 +21,19 @@ class CmacEncoding:
     bounds: Bounds
     target_bounds: Bounds
     flat: bool = True  #: predictions are one number a row, not a vector
-    input_names: tuple[str, ...] | None = None
-    target_names: tuple[str, ...] | None = None
+    input_names: tuple[str, ...] = ()
+    target_names: tuple[str, ...] = ()
     passes: int | None = None  #: those that `fit` made
     chosen: tuple[str, ...] = ()  #: the parameters that `fit` chose
     collision_rate: float | None = None  #: on the rows that `fit` saw
+    clamped: tuple[int, int] = (0, 0)  #: the input values and the target values that were out of range
 
     def __post_init__(self) -> None:
         for name, bounds, names in (
             ("bounds", self.bounds, self.input_names),
             ("target_bounds", self.target_bounds, self.target_names),
         ):
-            if names is not None and len(names) != len(bounds):
+            if names and len(names) != len(bounds):
                 raise InputError(f"{name} has {len(bounds)} pairs for {len(names)} columns")
             for low, high in bounds:
                 if not (1e-290 < high - low < 1e290 or (low == high and name == "bounds")):
@@ -61,7 +62,7 @@ def bounds_of(values: Array, *, widen: bool = False) -> Bounds:
     )
 
 
-def check_finite(name: str, values: Array, columns: tuple[str, ...] | None = None) -> None:
+def check_finite(name: str, values: Array, columns: tuple[str, ...] = ()) -> None:
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0]
         kind = "NaN" if np.isnan(values[row, column]) else "infinity"

@@ -54,7 +54,7 @@ class Cmac(RegressorMixin, TableRegressor):
     """
 
     encoding_type = CmacEncoding
-    encoding_: CmacEncoding
+    _encoding: CmacEncoding
     _kept_runner: Runner | None = None
 
     def __init__(
@@ -155,7 +155,8 @@ class Cmac(RegressorMixin, TableRegressor):
 
     def encode(self, X: Any, y: Any = None) -> Any:
         """The codes that the core takes for X, or the pair of those for X and y."""
-        runner, encoding = self._runner(), self.encoding_
+        runner = self._runner()
+        encoding = runner.encoding
         inputs = as_inputs(X, encoding.input_names, runner.inputs)
         check_finite("X", inputs, encoding.input_names)
         codes, _ = runner.scaling.encode_inputs(inputs)
@@ -232,6 +233,14 @@ class Cmac(RegressorMixin, TableRegressor):
             raise InputError("damaged: the scaling does not match the sizes")
 
     @property
+    def encoding_(self) -> CmacEncoding:
+        return self._kept_runner.counted_encoding() if self._kept_runner else self._encoding
+
+    @encoding_.setter
+    def encoding_(self, encoding: CmacEncoding) -> None:
+        self._encoding, self._kept_runner = encoding, None
+
+    @property
     def config_(self) -> CmacConfig:
         """The sizes, rule and formats in use, with every choice made."""
         return self.machine_.config
@@ -242,7 +251,7 @@ class Cmac(RegressorMixin, TableRegressor):
 
     @property
     def feature_names_in_(self) -> Array:
-        if self.encoding_.input_names is None:
+        if not self.encoding_.input_names:
             raise AttributeError("this Cmac's inputs have no names")
         return np.array(self.encoding_.input_names, dtype=object)
 
@@ -266,8 +275,8 @@ class Cmac(RegressorMixin, TableRegressor):
         if hasattr(self, "machine_") and not isinstance(self.machine_, BaseCmacMachine):
             parameters.pin(self.config_)  # a chip's sizes are not to be chosen
         encoding = CmacEncoding(*parameters.bounds(X, y), flat, input_names, target_names)
-        encoding, machine, clamped = fitted(parameters, encoding, X, y)
-        return self._keep(Runner(encoding, self._adopt(encoding, machine).machine_, clamped))
+        # With its runner made now, a first `predict` changes no attribute, as scikit-learn asks.
+        return self._keep(self._adopt(*fitted(parameters, encoding, X, y))._runner())
 
     def _start_like(self, X: Any, y: Any) -> Runner:
         inputs = as_inputs(X)

@@ -14,8 +14,8 @@ from .training import shuffled_passes, train
 
 def fitted(
     parameters: Parameters, encoding: CmacEncoding, X: Array, y: Array
-) -> tuple[CmacEncoding, BaseCmacMachine, list[int]]:
-    """The encoding with the choices noted, the trained machine, and the clamped inputs and targets."""
+) -> tuple[CmacEncoding, BaseCmacMachine]:
+    """The encoding with the choices and clamped values noted, and the trained machine."""
     seed = parameters.seed()
     config, passes = Search(parameters.build, parameters.given, encoding, X, y, seed).best()
     config = parameters.with_formats(config)
@@ -29,5 +29,6 @@ def fitted(
         passes=passes,
         chosen=tuple(name for name in CHOOSABLE if name not in parameters.given),
         collision_rate=config.tiling.collision_rate(inputs) if config.tiling.hashed else None,
+        clamped=(clamped_inputs, clamped_targets),
     )
-    return encoding, machine, [clamped_inputs, clamped_targets]
+    return encoding, machine

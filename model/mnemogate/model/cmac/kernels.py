@@ -5,20 +5,12 @@ from typing import Any
 from ..casts import STOCHASTIC, limit, round_shift
 from ..jit import inline
 from ..machine import Array
+from ..noise import next_noise
 from .lowlevel import active, lean_kernel, scratch_cells
 from .plan import floor_log2, locate, next_step, overlap, total
 
-NOISE_BITS = 32
+#: The low bits of the noise, which all the stochastic roundings of one step share.
 DRAW_BITS = 16
-
-
-@inline
-def next_noise(noise: Any) -> Any:
-    """Marsaglia's xorshift32. Its low bits are the draw of all the stochastic roundings in one step."""
-    mask = (1 << NOISE_BITS) - 1
-    noise = noise ^ (noise << 13) & mask
-    noise = noise ^ noise >> 17
-    return noise ^ (noise << 5) & mask
 
 
 @inline

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numba.extending
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -22,11 +21,6 @@ def lean_kernel(function: Function) -> Function:
     dispatcher: Any = kernel(function)
     dispatcher.targetoptions["_nrt"] = False
     return dispatcher
-
-
-def packed(array: Any, number: type) -> Array:
-    """One memory layout for all callers, so that each kernel compiles once."""
-    return np.require(array, number, ["C", "A", "W", "E"])
 
 
 def bound(call: partial[Any]) -> Callable[[], Any]:

@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import InputError, check_integer, check_number
+from ..jit import packed
 from ..machine import Array, Arrays, Machine
+from ..noise import NOISE_BITS
 from ..numbers import Format
 from . import kernels, reference
 from .config import CmacConfig
-from .lowlevel import bound, packed
+from .lowlevel import bound
 from .plan import COUNTERS, STEP_BITS, new_plan
 
 # The variance that least squares starts from: far above that of any weight for targets in -1..1.
@@ -32,7 +34,7 @@ def setting_ranges(config: CmacConfig) -> dict[str, tuple[int, int]]:
         if config.tunable_rate:
             ranges["rate_code"] = (0, config.formats["rate"].high)
         if config.needs_noise:
-            ranges["noise"] = (1, (1 << kernels.NOISE_BITS) - 1)
+            ranges["noise"] = (1, (1 << NOISE_BITS) - 1)
         if config.depth > 1:
             ranges["remembered"] = (0, 1)
     return ranges

@@ -4,14 +4,13 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from ..errors import InputError, check_integer
 from ..machine import Array
 from ..memory import NotTrainedError
+from ..parameters import draw_seed, is_auto, selects_float
 from .config import COUNT_BITS, DEFAULT_BITS, MAX_INPUTS, MEAN_GUARD_BITS, CmacConfig
 from .encoding import Bounds, CmacEncoding, as_bounds, bounds_of
-from .kernels import NOISE_BITS
 from .machine import BaseCmacMachine, machine_for
 
 CHOOSABLE = ("tilings", "levels", "rate", "passes")
@@ -28,10 +27,6 @@ _PASSED_ON = (
 )
 
 
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
 class Parameters:
     """An estimator's parameters, for a known number of inputs and outputs. Making one checks them all."""
 
@@ -39,7 +34,7 @@ class Parameters:
         self._values, self._outputs = values, outputs
         self._inputs = check_integer("the number of inputs", inputs, 1, MAX_INPUTS)
         #: Those of `CHOOSABLE` that are not "auto".
-        self.given = {name: values[name] for name in CHOOSABLE if not _is_auto(values[name])}
+        self.given = {name: values[name] for name in CHOOSABLE if not is_auto(values[name])}
         if "levels" in self.given:
             self.given["levels"] = _one_each(self.given["levels"], inputs)
         if "passes" in self.given:
@@ -52,7 +47,7 @@ class Parameters:
     def build(self, tilings: int, levels: tuple[int, ...], rate: float) -> CmacConfig:
         """A float configuration."""
         values = self._values
-        hash_size = self._hash_limit() if _is_auto(values["hash_size"]) else values["hash_size"]
+        hash_size = self._hash_limit() if is_auto(values["hash_size"]) else values["hash_size"]
         options = {name: values[name] for name in _PASSED_ON}
         config = CmacConfig(levels, self._outputs, tilings, hash_size=hash_size, rate=rate, **options)
         return config if config.tiling.hashed else dataclasses.replace(config, hash_size=None)
@@ -82,14 +77,7 @@ class Parameters:
         return encoding, machine
 
     def seed(self) -> int:
-        """A number that can also start the core's noise register."""
-        source = self._values["random_state"]
-        if isinstance(source, np.random.Generator):
-            return int(source.integers(1, 1 << NOISE_BITS))
-        try:
-            return int(check_random_state(source).randint(1, 1 << NOISE_BITS, dtype=np.int64))
-        except ValueError as error:
-            raise InputError(f"random_state: {error}") from error
+        return draw_seed(self._values["random_state"])
 
     def _without_data(self) -> CmacConfig:
         """The float configuration where there is no table to choose by."""
@@ -100,9 +88,7 @@ class Parameters:
 
     def with_formats(self, config: CmacConfig) -> CmacConfig:
         bits, specs = self._values["bits"], self._values["formats"]
-        if bits is None:
-            if specs:
-                raise InputError("bits=None selects float arithmetic, which has no formats")
+        if selects_float(bits, specs):
             return config
         return dataclasses.replace(config, formats=config.resolve_formats(bits, specs))
 

@@ -1,5 +1,6 @@
 """Carries rows of numbers through scaling to a machine and back, in batches or one at a time."""
 
+import dataclasses
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -22,16 +23,20 @@ _ROWS_PER_REMOTE_CHUNK = 1 << 18
 class Runner:
     """Takes packed float arrays of the right shape. `clamped` counts input values, then target values."""
 
-    def __init__(self, encoding: CmacEncoding, machine: Machine, clamped: list[int] | None = None) -> None:
+    def __init__(self, encoding: CmacEncoding, machine: Machine) -> None:
         self.encoding, self.machine = encoding, machine
         self.scaling = Scaling(encoding, machine.config)
         self.inputs, self.outputs = machine.config.inputs, machine.config.outputs
-        self.clamped = clamped or [0, 0]
+        self.clamped = list(encoding.clamped)
         self._is_local = isinstance(machine, BaseCmacMachine)
         self._buffers_in_use = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Runner, (self.encoding, self.machine, self.clamped)
+        return Runner, (self.counted_encoding(), self.machine)
+
+    def counted_encoding(self) -> CmacEncoding:
+        """The encoding, with its counts brought up to date."""
+        return dataclasses.replace(self.encoding, clamped=(self.clamped[0], self.clamped[1]))
 
     def learn(self, X: Array, y: Array) -> None:
         check_finite("X", X, self.encoding.input_names)

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..machine import Array
-from ..memory import Usage
+from ..memory import Usage, thumbnail
 from .config import CmacConfig
 from .encoding import CmacEncoding, Scaling
 from .machine import BaseCmacMachine
-
-_IMAGE_SIDE = 512
 
 
 def describe(encoding: CmacEncoding, config: CmacConfig) -> dict[str, str]:
@@ -110,13 +108,9 @@ def weight_image(machine: BaseCmacMachine) -> tuple[str, Array]:
     config, tiling = machine.config, machine.config.tiling
     banks = machine.answering_values()[0].reshape(tiling.rows, config.tilings).T
     if config.inputs != 2 or tiling.hashed:
-        every = -(-tiling.rows // _IMAGE_SIDE)
-        return "Weights of the first output: a row for each tiling, a column for each cell", banks[:, ::every]
+        return "Weights of the first output: a row for each tiling, a column for each cell", thumbnail(banks)
     across = 1 << config.tilings.bit_length() // 2
     grids = np.full((-(-config.tilings // across) * across, *tiling.spans[::-1]), np.nan)
     grids[: config.tilings] = banks.reshape(config.tilings, *tiling.spans[::-1])
     mosaic = np.block([list(grids[start : start + across]) for start in range(0, len(grids), across)])
-    down, along = (-(-side // (2 * _IMAGE_SIDE)) for side in mosaic.shape)
-    return "Weights of the first output: a panel for each tiling, over the two inputs", mosaic[
-        ::down, ::along
-    ]
+    return "Weights of the first output: a panel for each tiling, over the two inputs", thumbnail(mosaic)

@@ -83,11 +83,12 @@ class TableRegressor(Memory, ABC):
         table, encoding = tables.read_table(table), self.started().encoding_
         inputs, outputs = len(encoding.bounds), len(encoding.target_bounds) * targets
         if encoding.input_names:
-            names = [*encoding.input_names, *self._target_names()[:outputs]]
-            table = tables.find_columns(table, names)
-        elif table.shape[1] != inputs + outputs:
-            raise InputError(
-                f"this CMAC has no column names, so it takes exactly {inputs + outputs} columns by position; "
-                f"the table has {table.shape[1]}"
+            if not targets:
+                return [tables.to_numbers(tables.find_columns(table, encoding.input_names))]
+            return list(
+                map(
+                    tables.to_numbers, tables.find_examples(table, encoding.input_names, self._target_names())
+                )
             )
+        tables.check_unnamed(table, inputs + outputs)
         return np.hsplit(tables.to_numbers(table), [inputs])

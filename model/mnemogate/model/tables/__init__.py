@@ -1,12 +1,23 @@
 """Tables in and out. See docs/tables.md."""
 
-from .columns import find_columns, is_numeric, locate, split_targets, to_labels, to_numbers
+from .columns import (
+    check_unnamed,
+    find_columns,
+    find_examples,
+    is_numeric,
+    locate,
+    split_targets,
+    to_labels,
+    to_numbers,
+)
 from .reading import TableSource, read_table
 from .writing import to_csv
 
 __all__ = [
     "TableSource",
+    "check_unnamed",
     "find_columns",
+    "find_examples",
     "is_numeric",
     "locate",
     "read_table",

@@ -23,6 +23,27 @@ def find_columns(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return found.set_axis(list(names), axis=1)
 
 
+def find_examples(
+    table: pd.DataFrame, inputs: Sequence[str], targets: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`find_columns` for inputs and targets together. A column may be among both.
+
+    A memory that learned a table without names knows where its targets stood, so those are never moved.
+    """
+    names = list(dict.fromkeys([*inputs, *targets]))
+    found = table if set(names) <= set(table.columns) else find_columns(table, names)
+    return found[list(inputs)], found[list(targets)]
+
+
+def check_unnamed(table: pd.DataFrame, columns: int) -> None:
+    """For a memory that has no column names: refuse a table that cannot be taken by position."""
+    if table.shape[1] != columns:
+        raise InputError(
+            f"this memory has no column names, so it takes exactly {columns} columns by position; "
+            f"{_source(table)} has {table.shape[1]}"
+        )
+
+
 def split_targets(table: pd.DataFrame, targets: str | Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The other columns and the targets, spelled as in the table."""
     found = _match(table, [targets] if isinstance(targets, str) else targets)

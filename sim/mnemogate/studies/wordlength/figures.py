@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, MultipleLocator, Percen
 
 from ..report import BAD, COLORS, MUTED, Interval, band
 from .choice import Choice
-from .tidy import front
+from .frames import pareto_front
 
 CORE_COLORS = {"learning": COLORS[0], "frozen": COLORS[2], "start": MUTED}
 MOST_LINES = 8
@@ -22,7 +22,7 @@ def draw_front(
     axes: Axes, points: pd.DataFrame, choices: Mapping[str, Choice], higher_is_better: bool
 ) -> None:
     for core, rows in points[points["refused"] == ""].groupby("core", sort=False):
-        color, best = CORE_COLORS[core], front(rows, higher_is_better)
+        color, best = CORE_COLORS[core], pareto_front(rows, higher_is_better)
         axes.scatter(rows["ram_bits"], rows["score"], s=10, color=color, alpha=0.25, linewidths=0)
         axes.plot(
             best["ram_bits"], best["score"], "o-", color=color, drawstyle="steps-post", label=f"{core} cores"

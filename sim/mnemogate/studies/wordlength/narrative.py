@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..report import Page, score_interval
 from ..report.page import shown
-from . import figures, tidy
+from . import figures, frames
 from .choice import Choice, loss_text
 from .experiment import FINAL
 
@@ -167,7 +167,8 @@ def _sweep(page: Page, findings: Findings) -> None:
     page.attach("sweep.csv", sweep)
     if sweep["ram_bits"].notna().any():
         best = pd.concat(
-            tidy.front(rows, findings.higher_is_better) for _, rows in sweep.groupby("core", sort=False)
+            frames.pareto_front(rows, findings.higher_is_better)
+            for _, rows in sweep.groupby("core", sort=False)
         )
         listed = best[[*settings, "ram_bits", "score", "float_score"]].copy()
         listed["loss, %"] = (100 * best["loss"]).round(2) + 0.0  # no negative zero

@@ -16,7 +16,7 @@ from mnemogate.model.memory import Memory
 from mnemogate.model.storage import PathLike, cache_directory
 from mnemogate.model.tables import TableSource, read_table
 
-from . import tidy
+from . import frames
 from .choice import Choice
 from .experiment import FINAL, MIN_ROWS, Experiment, Trials
 from .faults import RATES, Flip
@@ -80,7 +80,7 @@ class Study:
     def profile(self) -> pd.DataFrame:
         """A row for each quantity of the starting formats: its range, saturations and lost updates."""
         core = self.cores[0]
-        return tidy.profile_table({core: self._measure([Point(core)], "Profiling")[0]})
+        return frames.profile_table({core: self._measure([Point(core)], "Profiling")[0]})
 
     def sweep(self, grid: Grid | Sequence[Grid]) -> pd.DataFrame:
         """A row for each combination of the grid's values, or of each grid in a list.
@@ -92,7 +92,7 @@ class Study:
         results = self._measure([point for _, point in rows], "Sweeping")
         if all(math.isnan(result.accuracy.score.value) for result in results):
             raise InputError(f"no point of the sweep can be made: {results[0].refused}")
-        return tidy.results_table(zip((settings for settings, _ in rows), results, strict=True))
+        return frames.results_table(zip((settings for settings, _ in rows), results, strict=True))
 
     def search(self, budget: float = 0.01, *, frozen: bool = False, slack: float = 0.0) -> Choice:
         """The cheapest formats that trail float by at most `budget` of its score, plus `slack`.
@@ -120,7 +120,7 @@ class Study:
             start_cost=self._measure([start], label, final=True)[0].built,
             narrower={name: tried.result for name, tried in search.one_bit_less(chosen).items()},
             rejected=rejected,
-            tried=tidy.results_table(
+            tried=frames.results_table(
                 ({"core": core, "chosen": tried.point == chosen.point}, tried.result)
                 for tried in search.tried.values()
             ),
@@ -138,7 +138,7 @@ class Study:
                 "core": point.core,
                 "rate": job.rate,
                 "flips": damage.flips,
-                **tidy.spread("score", damage.score),
+                **frames.interval_columns("score", damage.score),
             }
             for job, damage in zip(jobs, self.workers.run(jobs, "Flipping bits"), strict=True)
         )
@@ -169,7 +169,7 @@ class Study:
             metric=self.metric,
             higher_is_better=self.higher_is_better,
             baseline=in_float.baseline(*trial),
-            profile=tidy.profile_table(profiled),
+            profile=frames.profile_table(profiled),
             sweep=swept,
             choices=choices,
             faults=pd.concat(faults, ignore_index=True),

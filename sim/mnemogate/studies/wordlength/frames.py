@@ -14,7 +14,7 @@ _COUNTS = ("ram_bits", "multipliers", "ram_blocks")
 _OPTIONAL = ("cycles_per_learn", "ram_blocks", "fits")
 
 
-def spread(name: str, interval: Interval) -> dict[str, float]:
+def interval_columns(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
@@ -36,9 +36,9 @@ def _setting_column(values: list[Any]) -> pd.Series:
 
 def _figures(result: Result) -> dict[str, Any]:
     return {
-        **spread("score", result.accuracy.score),
+        **interval_columns("score", result.accuracy.score),
         "float_score": result.accuracy.reference.value,
-        **spread("loss", result.accuracy.loss),
+        **interval_columns("loss", result.accuracy.loss),
         **{field.name: getattr(result.cost, field.name, None) for field in fields(Cost)},
         "formats": "; ".join(f"{name}={format.spec}" for name, format in result.formats.items()),
         "refused": result.refused,
@@ -64,7 +64,7 @@ def profile_table(results: Mapping[str, Result]) -> pd.DataFrame:
     )
 
 
-def front(table: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
+def pareto_front(table: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
     """The rows that no other beats on both RAM and score, by rising RAM."""
     built = table[table["refused"] == ""]
     error = -built["score"] if higher_is_better else built["score"]
