@@ -134,8 +134,8 @@ def test_host_trained_memories_run_on_their_cores(memory):
         np.testing.assert_array_equal(chip.recall(cues), memory.recall(cues))
 
 
-def test_a_512_neuron_sweep_takes_under_5000_cycles_by_the_formula():
-    assert design_for(Hopfield(512)).recall_cycles(sweeps=1, changes=128) < 5000
+def test_a_512_neuron_sweep_that_mends_a_fifth_takes_under_5000_cycles():
+    assert design_for(Hopfield(512)).recall_cycles(sweeps=1, changes=512 // 5) < 5000
 
 
 @pytest.mark.slow

@@ -47,16 +47,21 @@ class Geometry:
         return self.config.formats[quantity].width
 
     @property
+    def travel(self) -> int:
+        """A clock more for a weight to reach its lane, where the RAMs are spread over the chip."""
+        return int(self.groups > 1)
+
+    @property
     def sum_latency(self) -> int:
         """From a step entering the first group to its sum leaving the last."""
         multiplying = product_latency(self.width("weight"), self.width("input"))
-        return 3 + multiplying + total_latency(self.group_lanes) + self.groups
+        return 3 + self.travel + multiplying + total_latency(self.group_lanes) + self.groups
 
     @property
     def drain(self) -> int:
         """From the last step leaving the sequencer until all its effects are in place."""
         learning = self.learns * product_latency(self.width("target"), self.width("input"))
-        return max(self.sum_latency, self.groups + learning + 1) + 5
+        return max(self.sum_latency, self.groups + self.travel + learning + 1) + 5
 
     @property
     def sweep_cycles(self) -> int:

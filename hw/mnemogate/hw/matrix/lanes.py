@@ -42,7 +42,8 @@ class LaneGroup(wiring.Component):
         geometry = self._geometry
         step = delayed(m, self.step_in, reset_less=False)
         m.d.comb += self.step_out.eq(step)
-        fetched = self._own_copy(m, step)
+        fetched = delayed(m, self._own_copy(m, step), geometry.travel, reset_less=False)
+        word = delayed(m, step.word, geometry.travel)
         multiplying = delayed(m, fetched, reset_less=False)
         learning_clocks = product_latency(geometry.width("target"), geometry.width("input")) + 1
         limiting = delayed(m, multiplying, geometry.learns * learning_clocks, reset_less=False)
@@ -53,7 +54,8 @@ class LaneGroup(wiring.Component):
             m.submodules[f"weights_{lane}"] = ram = Ram(
                 shape_of(self._formats["weight"]), geometry.depth, contents
             )
-            weight, value = delayed(m, ram.read_data), self._input(m, lane, step, fetched)
+            weight = delayed(m, ram.read_data, 1 + geometry.travel)
+            value = self._input(m, lane, word, fetched)
             products.append(product(m, weight, value))
             stored = limiting.operand
             if geometry.learns:
@@ -82,9 +84,9 @@ class LaneGroup(wiring.Component):
     def _is_selected(self, step: Any, lane: int) -> Value:
         return step.selected & (step.select == self._first_lane + lane)
 
-    def _input(self, m: Module, lane: int, step: Any, fetched: Any) -> Value:
-        """What multiplies this lane's weight, two clocks after the step."""
-        value = delayed(m, self.inputs[lane][step.word])
+    def _input(self, m: Module, lane: int, word: Value, fetched: Any) -> Value:
+        """What multiplies this lane's weight, two clocks after `word`."""
+        value = delayed(m, self.inputs[lane][word])
         selected = self._is_selected(fetched, lane)
         factor = Signal.like(value, reset_less=True)
         usual = Mux(fetched.probe, 0, value)
