@@ -88,11 +88,11 @@ class Case(Script):
         return range(int(max(max(each.latency, each.interval) for each in timings)) + SHELL_LATENCY + 8)
 
 
-def mixed_traffic(design, requests=6000):
+def mixed_traffic(design, requests=20_000):
     """In pieces of growing size, so that a broken core fails early."""
     case = Case(design)
     yield case.send(Verb.IDENTIFY).look().check()
-    for seed, share in enumerate((0.02, 0.08, 0.2, 0.3, 0.4)):
+    for seed, share in enumerate((0.005, 0.025, 0.07, 0.3, 0.6)):
         yield case.mix(int(requests * share)).read_state().check(Pace.random(seed))
 
 
@@ -147,12 +147,13 @@ def back_pressure(design):
     case = Case(design)
     for verb in case.verbs([Verb.LEARN, Verb.RECALL, Verb.READ, Verb.WRITE]):
         yield case.send_random(verb, 100).mix(30).check(_pace(*[OFFER] * 600, *[OFFER | ACCEPT] * 60))
-    interval = design.timing()[Verb.RECALL].interval
-    for slowness in 1.5, 3:
-        seldom = _pace(*(OFFER | ACCEPT * (case.rng.random(9973) * (interval + 1) * slowness < 1)))
-        for _ in range(10):
-            case.mix(100).send_random(Verb.RECALL, 40)
-        yield case.read_state().check(seldom)
+    interval = design.timing()[Verb.RECALL].interval + 1
+    # Gaps on both sides, so that a stall meets the pipeline in every phase.
+    for gaps in (0.1, 2), (1, 1), (1.5, 1.5), (2, 1.7), (3, 3):
+        flags = case.rng.random((99_991, 2)) * interval * gaps < 1
+        for _ in range(60):
+            case.send_random(Verb.RECALL, 4).mix(3).send_random(Verb.RECALL, 2).send_random(Verb.WRITE)
+        yield case.read_state().check(_pace(*flags @ [OFFER, ACCEPT]))
 
 
 def any_settings(design):
@@ -165,17 +166,16 @@ def any_settings(design):
     yield case.read_state().check(_pace(*[OFFER] * 90, OFFER | ACCEPT, OFFER | ACCEPT))
 
 
-def longest_recall(design):
-    """No sweep limit but the counter's end, on a memory of noise, which may never settle."""
+def long_recalls(design, most_sweeps=255):
+    """A memory of noise may never settle, so that a recall goes on to its limit of sweeps."""
     case = Case(design)
-    if Verb.CONFIGURE in case.commands:
-        for _ in range(6):
-            case.send_random(Verb.WRITE, 2 * case.machine.state_words)
-            settings = zip(case.commands[Verb.CONFIGURE].request, case.random(Verb.CONFIGURE), strict=True)
-            case.send(
-                Verb.CONFIGURE, *(_ends(f, 1, True) if f.name == "max_sweeps" else v for f, v in settings)
-            )
-            case.send_random(Verb.RECALL)
+    for _ in range(6 * (Verb.CONFIGURE in case.commands)):
+        case.send_random(Verb.WRITE, 2 * case.machine.state_words)
+        settings = case.random(Verb.CONFIGURE)
+        for field, values in zip(case.commands[Verb.CONFIGURE].request, settings, strict=True):
+            if field.name == "max_sweeps":
+                values[:] = min(field.highs[0], most_sweeps)
+        case.send(Verb.CONFIGURE, *settings).send_random(Verb.RECALL, 2)
     yield case.read_state().check()
 
 
@@ -275,5 +275,5 @@ CASES = [
     reset_while_idle,
     reset_in_a_query,
     reset_in_a_change,
-    longest_recall,
+    long_recalls,
 ]

@@ -23,9 +23,8 @@ def _cmac_with_every_option():
     return _cmac(formats=formats, **options)
 
 
-def _bcpnn(frozen=False, density=None, **options):
-    units = [3, 5, 4]
-    memory = Bcpnn(len(units), units, max_sweeps=6, **options)
+def _bcpnn(units=(3, 5, 4), frozen=False, density=None, **options):
+    memory = Bcpnn(len(units), list(units), max_sweeps=6, **options)
     memory.store(np.random.default_rng(0).integers(units, size=(6, len(units))))
     return design_for(memory.prune(density) if density else memory, lanes=2, frozen=frozen)
 
@@ -56,7 +55,8 @@ _BUILDERS = {
     "bcpnn-dense": _bcpnn,
     "bcpnn-soft": lambda: _bcpnn(soft=True),
     "bcpnn-frozen": lambda: _bcpnn(slots=2, frozen=True),
-    "pruned": lambda: _bcpnn(density=0.5),
+    # With fewer hypercolumns, a round is shorter than the store's pipeline and some stalls cannot happen.
+    "pruned": lambda: _bcpnn((4, 3, 4, 2, 4), density=0.5),
     "hopfield": _hopfield,
     "associator": _associator,
     "associator-frozen": lambda: _associator(frozen=True),

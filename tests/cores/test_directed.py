@@ -5,17 +5,26 @@ from contextlib import closing
 import pytest
 
 from mnemogate.hw.verilog import CORE_NAME
+from mnemogate.model.matrix.config import MAX_SWEEPS
 from mnemogate.sim.driver import Ports
 from mnemogate.sim.native import NativeCore
 
-from .cases import CASES, play
+from .cases import CASES, long_recalls, play
 from .catalogue import each_design, small_design, small_verilog
 from .collisions import spoil_collisions
+
+
+def failure(name, case):
+    design, verilog = small_design(name), spoil_collisions(small_verilog(name))
+    with closing(NativeCore(verilog, CORE_NAME, Ports.of(design))) as core:
+        return play(core, design.protocol, case(design))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 @each_design()
 def test_the_core_follows_its_model(name, case):
-    design, verilog = small_design(name), spoil_collisions(small_verilog(name))
-    with closing(NativeCore(verilog, CORE_NAME, Ports.of(design))) as core:
-        assert play(core, design.protocol, case(design)) is None
+    assert failure(name, case) is None
+
+
+def test_the_longest_recall_ends_with_the_sweep_counter():
+    assert failure("hopfield", lambda design: long_recalls(design, MAX_SWEEPS)) is None

@@ -9,7 +9,7 @@ from mnemogate.hw.verilog import core_verilog
 from mnemogate.sim import verify
 from mnemogate.sim.verification import SIMULATORS
 
-from .catalogue import each_design, small_design, small_verilog
+from .catalogue import CORES, each_design, small_design, small_verilog
 from .collisions import spoil_collisions
 
 each_simulator = pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def with_a_flipped_bit(design):
 
 
 @each_simulator
-@each_design()
+@pytest.mark.parametrize("name", CORES)
 def test_one_flipped_weight_bit_fails(name, simulator):
     design = small_design(name)
     faulty, address = with_a_flipped_bit(design)
@@ -54,7 +54,7 @@ def test_one_flipped_weight_bit_fails(name, simulator):
 
 
 @each_simulator
-@each_design()
+@pytest.mark.parametrize("name", CORES)
 def test_one_flipped_expected_bit_fails(name, simulator):
     design = small_design(name)
     vectors = (

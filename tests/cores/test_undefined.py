@@ -1,7 +1,5 @@
 """No output is ever X, although idle inputs, colliding reads and RAM outputs at power-on are."""
 
-import pytest
-
 from mnemogate.hw.vectors import Script
 from mnemogate.hw.verilog import CORE_NAME
 from mnemogate.sim import tools
@@ -52,10 +50,9 @@ def watch(design, verilog, requests, directory):
     return tools.run(["vvp", "bench.vvp"], directory)
 
 
-@pytest.mark.parametrize("requests", [200, pytest.param(1500, marks=pytest.mark.slow)])
 @each_design()
-def test_no_output_is_x_through_traffic_and_resets(name, requests, tmp_path):
-    assert watch(small_design(name), small_verilog(name), requests, tmp_path).startswith("clean")
+def test_no_output_is_x_through_traffic_and_resets(name, tmp_path):
+    assert watch(small_design(name), small_verilog(name), 1000, tmp_path).startswith("clean")
 
 
 def test_a_word_that_is_x_is_seen(tmp_path):

@@ -1,7 +1,7 @@
 """Plays the directed cases and the mixed traffic on each mutant of a core."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mnemogate.sim.driver import Ports
 from mnemogate.sim.native import NativeCore
@@ -11,6 +11,7 @@ from tests.cores.catalogue import small_design, small_verilog
 from .netlist import TOP, Mutation, mutate
 
 MUTANTS = 200
+_PATIENCE = 50_000  # clocks; enough for these cases, and many mutants fall silent
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Campaign:
 
 def run_campaign(name, count=MUTANTS, seed=1, cases=CASES):
     design = small_design(name)
-    mutants, ports = mutate(small_verilog(name), count, seed), Ports.of(design)
+    mutants, ports = mutate(small_verilog(name), count, seed), replace(Ports.of(design), patience=_PATIENCE)
     scripts = {case.__name__: list(case(design)) for case in cases}
 
     def killer(number):
@@ -41,4 +42,4 @@ def run_campaign(name, count=MUTANTS, seed=1, cases=CASES):
         return None
 
     assert killer(0) is None, "the netlist fails with no mutation, so every mutant would seem to be killed"
-    return Campaign({mutation: killer(number) for number, mutation in enumerate(mutants.mutations, 1)})
+    return Campaign({each: killer(number) for number, each in enumerate(mutants.mutations, 1)})

@@ -22,6 +22,7 @@ _PREPARE = [
     "splitcells",
     "opt -full -nodffe -nosdff",
     "splitcells",
+    "zinit",  # a register with a mutated output loses its initial value, and then starts at zero
     "opt_clean",
 ]
 
@@ -36,12 +37,12 @@ class Mutation:
         found = re.search(rf" -{name} (\S+)", self.command)
         return found and found[1]
 
-    def is_a_fault(self, cells):
-        """Not if it ties a constant to the value that it has. Nor on a clock: the simulator needs those."""
+    def is_a_fault(self, cells, used):
+        """Not on a clock, or on an output that nothing reads, or a constant tied to its own value."""
         port = self.option("port")
         bit = cells[self.option("cell")]["connections"][port][int(self.option("portbit"))]
         is_same = bit in ("0", "1") and self.option("mode") == f"const{bit}"
-        return "CLK" not in port and not is_same
+        return "CLK" not in port and bit in used and not is_same
 
     def __str__(self):
         cell = re.sub(r"\$flatten|\\|\$core\.v:", "", self.option("cell"))
@@ -85,14 +86,25 @@ def mutate(verilog, count, seed):
         listing = f"mutate -list {2 * count} -seed {seed} -o mutations.ys"
         _yosys(directory, [*_PREPARE, "write_rtlil core.il", "write_json core.json", listing])
         listed = map(Mutation, (directory / "mutations.ys").read_text().splitlines())
-        cells = json.loads((directory / "core.json").read_text())["modules"][CORE_NAME]["cells"]
-        mutations = random.Random(seed).sample([each for each in listed if each.is_a_fault(cells)], count)
-        commands = [
-            f"{mutation.command} -ctrl mutant {_SELECT_BITS} {number}"
-            for number, mutation in enumerate(mutations, 1)
-        ]
-        _yosys(directory, ["read_rtlil core.il", *commands, "opt_clean", "write_verilog -noattr mutants.v"])
+        module = json.loads((directory / "core.json").read_text())["modules"][CORE_NAME]
+        used = _bits_read(module)
+        faults = [each for each in listed if each.is_a_fault(module["cells"], used)]
+        mutations = random.Random(seed).sample(faults, count)
+        writing = ["opt_clean", "write_verilog -noattr mutants.v"]
+        _yosys(directory, ["read_rtlil core.il", *_with_select(mutations), *writing])
         return Mutants(mutations, (directory / "mutants.v").read_text())
+
+
+def _bits_read(module):
+    used = {bit for port in module["ports"].values() for bit in port["bits"]}
+    for cell in module["cells"].values():
+        for port, bits in cell["connections"].items():
+            used.update(bits if cell["port_directions"][port] == "input" else ())
+    return used
+
+
+def _with_select(mutations):
+    return [f"{each.command} -ctrl mutant {_SELECT_BITS} {n}" for n, each in enumerate(mutations, 1)]
 
 
 def _yosys(directory, commands):

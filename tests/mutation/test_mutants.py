@@ -8,10 +8,11 @@ from .campaign import run_campaign
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CORES)
-def test_at_least_95_percent_of_200_mutants_are_killed(name):
+def test_the_kill_rate_has_not_fallen(name):
+    """Any change to a core draws other mutants. The floor is three standard errors under 95%."""
     campaign = run_campaign(name)
     assert len(campaign.killers) == 200
-    assert campaign.kill_rate >= 0.95, "\n".join(map(str, campaign.survivors))
+    assert campaign.kill_rate >= 0.904, "\n".join(map(str, campaign.survivors))
 
 
 def test_mutants_die_of_the_checks_and_of_nothing_else():
