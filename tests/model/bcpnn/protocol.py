@@ -3,6 +3,7 @@
 import numpy as np
 
 from mnemogate.model import Bcpnn
+from mnemogate.model.bcpnn import recall_rates
 
 
 def random_patterns(count, units, seed=0):
@@ -15,13 +16,8 @@ def damaged(patterns, units, seed=0):
     return np.where(is_changed, (patterns + rng.integers(1, units, patterns.shape)) % units, patterns)
 
 
-def recall_rate(size, stored, recalls=3000, first_seed=70_000, make=Bcpnn, **parameters):
-    units, rates = [size] * size, []
-    for seed in range(first_seed, first_seed - (-recalls // stored)):
-        patterns = random_patterns(stored, units, seed)
-        memory = make(size, size, random_state=seed, **parameters).store(patterns)
-        rates.append((memory.recall(damaged(patterns, units, seed)) == patterns).all(axis=1).mean())
-    return np.mean(rates)
+def recall_rate(size, stored, recalls, make=Bcpnn, **parameters):
+    return recall_rates(make(size, size, **parameters), stored, recalls=recalls, seed=7).mean()
 
 
 def one_hot(patterns, units):

@@ -87,7 +87,7 @@ def tournament(
     """
     entrants: list[tuple[Value, Value]] = [(Const(0, 0), value) for value in values]
     for level in range(ceil_log2(len(values))):
-        winners = []
+        winners: list[tuple[Value, Value]] = []
         for match in range(0, len(entrants), 2):
             (position, value), *rival = entrants[match : match + 2]
             position = Cat(position, 0)
