@@ -45,7 +45,7 @@ def test_a_saved_memory_comes_back_whole(name, parameters, tmp_path):
 )
 def test_a_file_of_every_version_answers_as_it_did(path):
     table = CASES[path.stem.removesuffix("-float")][2]
-    answers = load(path).predict_table(table).reset_index(drop=True)
+    answers = load(path).predict_table(table.head(8)).reset_index(drop=True)
     pd.testing.assert_frame_equal(
         answers, pd.read_csv(path.with_suffix(".csv")), check_dtype=False, rtol=1e-9
     )

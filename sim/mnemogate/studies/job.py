@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from mnemogate.hw.design import Design, design_for
 from mnemogate.hw.export import DEFAULT_NAME, check_name, export, read_export
 from mnemogate.hw.protocol import Verb
-from mnemogate.hw.vectors import make_vectors
+from mnemogate.hw.vectors import Script
 from mnemogate.model.memory import Memory, Score
 from mnemogate.model.output import OutputDirectory
 from mnemogate.model.storage import PathLike
@@ -25,7 +26,7 @@ from .accuracy import Accuracy, compare_with_float, sample
 from .job_report import job_page
 
 # Amaranth's simulator runs about a thousand clocks a second, so it gets a short check.
-_SHORT_CHECK_CYCLES = 3_000
+_SHORT_CHECK_CYCLES = 10_000
 _SHORT_CHECK_WORDS = 300
 _COUNTED_CYCLES = 100_000
 
@@ -116,7 +117,7 @@ def run_job(
 
 def _count_cycles(design: Design, directory: Path) -> dict[Verb, float]:
     if not tools.has_verilator():
-        return count_cycles(design, _affordable_requests(design, _SHORT_CHECK_CYCLES // 4))
+        return count_cycles(design, _affordable_requests(design, _SHORT_CHECK_CYCLES // 10))
     package = read_export(directory)
     # The exported Verilog may have been built for the verification already.
     core = NativeCore(package.verilog, package.name, Ports.of(design)) if package.bus == "stream" else None
@@ -124,12 +125,13 @@ def _count_cycles(design: Design, directory: Path) -> dict[Verb, float]:
 
 
 def _short_check(design: Design) -> Verification:
-    requests = _affordable_requests(design, _SHORT_CHECK_CYCLES)
-    return verify(
-        design, simulator="amaranth", vectors=make_vectors(design, requests, most_words=_SHORT_CHECK_WORDS)
-    )
+    script = Script(design).send(Verb.IDENTIFY).read_state(_SHORT_CHECK_WORDS)
+    for verb in design.timing():  # a mix this short might miss them
+        script.send(verb, *design.workload(verb, 1, np.random.default_rng(0)))
+    script.mix(_affordable_requests(design, _SHORT_CHECK_CYCLES)).read_state(_SHORT_CHECK_WORDS)
+    return verify(design, simulator="amaranth", vectors=script.vectors())
 
 
 def _affordable_requests(design: Design, cycles: int) -> int:
     slowest = max(timing.interval for timing in design.timing().values())
-    return min(max(int(cycles / slowest), 2), 500)
+    return min(max(int(cycles / slowest), 1), 500)

@@ -1,0 +1,17 @@
+"""Writes the fixtures of a new model file version: `python -m tests.write_fixtures`."""
+
+from pathlib import Path
+
+from sklearn.base import clone
+
+from mnemogate.model import modelfile
+from tests.memories import CASES
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "fixtures" / f"v{modelfile.VERSION}"
+    folder.mkdir(parents=True)  # a released version's files never change
+    for name, (_, untrained, table, targets) in CASES.items():
+        for suffix, parameters in ("", {}), ("-float", {"bits": None}):
+            memory = clone(untrained).set_params(**parameters).fit_table(table, targets)
+            memory.save(folder / f"{name}{suffix}.npz")
+            memory.predict_table(table.head(8)).to_csv(folder / f"{name}{suffix}.csv", index=False)
