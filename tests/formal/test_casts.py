@@ -92,8 +92,9 @@ class Definitions(Bench):
             self.claim("overflow_is_flagged", ~is_exact | (cast.overflow == (below | above)))
 
 
-def test_every_cast_equals_its_definition(tmp_path):
-    prove_with_z3(Definitions(PAIRS), tmp_path).check()
+@pytest.mark.parametrize("pairs", [PAIRS[:2], pytest.param(PAIRS[2:], marks=pytest.mark.slow)])
+def test_every_cast_equals_its_definition(pairs, tmp_path):
+    prove_with_z3(Definitions(pairs), tmp_path).check()
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)

@@ -67,14 +67,14 @@ PROVED = {
     "hopfield": lambda: Contract(design_for(Hopfield(2, bits=3), lanes=1)),
     "associator": associator,
     "bcpnn-frozen": lambda: bcpnn(frozen=True),
-    "pruned": pruned,
     "bcpnn": bcpnn,
     "rbf-singly": lambda: rbf(limit=1),
     "cmac-singly": lambda: Contract(tiny_cmac(bits=8), limit=1),
     "cmac-frozen-singly": lambda: Contract(tiny_cmac(bits=8, frozen=True), limit=1),
 }
-# PDR does not finish on a deep pipeline that is full of requests.
+# PDR does not finish on these in minutes.
 BOUNDED = {
+    "pruned": (pruned, 40),
     "rbf": (lambda: rbf(most=12), 28),
     "cmac": (lambda: Contract(tiny_cmac(bits=8), most=10), 24),
     "cmac-frozen": (lambda: Contract(tiny_cmac(bits=8, frozen=True), most=10), 18),
@@ -90,19 +90,20 @@ def test_the_contract_holds_for_all_time(name, tmp_path):
 
 @SLOW
 @pytest.mark.parametrize("name", BOUNDED)
-def test_the_contract_holds_to_a_depth_with_a_full_pipeline(name, tmp_path):
+def test_the_contract_holds_to_a_depth(name, tmp_path):
     bench, depth = BOUNDED[name]
     check_bounded(bench(), tmp_path, depth).check()
 
 
 @SLOW
-@pytest.mark.parametrize("name", PROVED)
+@pytest.mark.parametrize("name", [*PROVED, *BOUNDED])
 def test_a_recall_can_be_answered(name, tmp_path):
     """The cover as a claim that it never happens, since ABC reaches this depth far sooner than z3."""
-    bench = PROVED[name]()
+    make, depth = BOUNDED.get(name) or (PROVED[name], 60)
+    bench = make()
     claim, bench.claim = bench.claim, lambda name, condition: None
     bench.cover = lambda name, condition: claim(name, ~condition)
-    assert check_bounded(bench, tmp_path, depth=60).broken == {"a_recall_is_answered"}
+    assert check_bounded(bench, tmp_path, depth).broken == {"a_recall_is_answered"}
 
 
 @SLOW

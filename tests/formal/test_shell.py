@@ -209,7 +209,8 @@ SLOW = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    "bench", [Buffering, Deframing, Framing, Dispatching, pytest.param(Handshake, marks=SLOW)]
+    "bench",
+    [Buffering, Deframing, Framing, *(pytest.param(each, marks=SLOW) for each in (Dispatching, Handshake))],
 )
 def test_it_holds_for_all_time(bench, tmp_path):
     prove(bench(), tmp_path).check()
@@ -227,8 +228,9 @@ def test_the_assumptions_leave_the_hard_cases_in(bench, tmp_path):
         (Buffering, r"spare <= [^;]+;", "spare <= i_payload;"),
         pytest.param(Dispatching, r"in_flight <= [^;]+;", "in_flight <= 0;", marks=SLOW),
         pytest.param(Handshake, r"(?s)(module \w+__framer\(.*?o__payload <= )[^;]+;", r"\1beat;", marks=SLOW),
+        pytest.param(Framing, r"~ o_valid;", "0;", marks=SLOW),
     ],
-    ids=["a buffer overwrites its spare", "a refusal jumps the queue", "a waiting beat changes"],
+    ids=["spare overwritten", "refusal jumps the queue", "waiting beat changes", "valid waits for ready"],
 )
 def test_a_broken_shell_fails(bench, old, new, tmp_path):
     assert prove(bench(replacing(old, new)), tmp_path).broken
