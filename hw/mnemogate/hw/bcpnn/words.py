@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
@@ -13,6 +12,7 @@ from mnemogate.model.bcpnn.groups import GroupMachine
 from mnemogate.model.bcpnn.machine import BcpnnMachine
 from mnemogate.model.machine import Array
 
+from ..packing import pack_words
 from ..protocol import Field, Fields
 from ..ram import Ram
 from .logic import index_bits, merged, split, table
@@ -92,7 +92,7 @@ class Words:
                     (machine.targets[:, group], config.target_bits),
                     (machine.spares[:, [h]], fields[0][1]),
                 ]
-            image += _packed(fields)
+            image += pack_words(*fields)
         bits = self.bits(self.slots(lane)) // self.parts(lane)
         return [
             Ram(bits, self.depth(lane), [word >> part * bits & (1 << bits) - 1 for word in image])
@@ -105,13 +105,6 @@ class Words:
         return UnitBank(self.lanes, lane, bits, rows)
 
 
-def _packed(parts: Sequence[tuple[Array, int]]) -> list[int]:
-    """Each row of codes as one integer, the first code lowest."""
-    bits = [(codes[:, :, None] >> np.arange(width) & 1).reshape(len(codes), -1) for codes, width in parts]
-    octets = np.packbits(np.hstack(bits).astype(np.uint8), axis=1, bitorder="little")
-    return [int.from_bytes(row.tobytes(), "little") for row in octets]
-
-
 class UnitBank(wiring.Component):
     """A value for each unit of a lane's hypercolumns. `values` follow `round` by a clock.
 
@@ -120,7 +113,7 @@ class UnitBank(wiring.Component):
 
     def __init__(self, lanes: Lanes, lane: int, bits: int, rows: Sequence[Array]) -> None:
         self._lanes, self._lane, self._bits = lanes, lane, bits
-        self._image = [_packed([(row[None], bits)])[0] for row in rows]
+        self._image = [pack_words((row[None], bits))[0] for row in rows]
         super().__init__(
             {
                 "round": In(index_bits(lanes.rounds)),

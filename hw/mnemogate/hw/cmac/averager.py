@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -11,11 +10,12 @@ from mnemogate.model.cmac import CmacMachine
 from mnemogate.model.cmac.kernels import narrow
 
 from ..datapath import delayed
+from ..packing import pack_words
 from ..protocol import Verb
 from .answers import addressed, is_addressed, predictions
 from .bank import Bank
 from .geometry import Geometry
-from .stages import bank_words, staged
+from .stages import staged
 from .sums import tree
 
 _BANK_LATENCY = 3
@@ -81,8 +81,10 @@ class Averager(wiring.Component):
     def _bank(self, m: Module, k: int, weights: Any, updating: Any, writing: Any) -> Any:
         """One bank with its update. Returns the word as it was before `updating`."""
         config, machine, layout = self._config, self._machine, self._geometry.mean_word
-        widths = [self._mean.width] * config.outputs + [self._count.width]
-        init = bank_words(widths, np.vstack([machine.means, machine.counts]), k, config.tilings)
+        cells = slice(k, None, config.tilings)
+        init = pack_words(
+            (machine.means.T[cells], self._mean.width), (machine.counts[cells, None], self._count.width)
+        )
         m.submodules[f"bank{k}"] = bank = Bank(layout, config.tiling.rows, _BANK_LATENCY, init)
 
         new = Signal(layout, reset_less=True, name=f"bank{k}_new")

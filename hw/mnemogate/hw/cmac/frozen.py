@@ -10,12 +10,13 @@ from amaranth.lib import data, wiring
 from mnemogate.model.cmac import CmacConfig, CmacMachine
 
 from ..datapath import delayed
+from ..packing import pack_words
 from ..protocol import Verb
 from ..ram import Ram
 from .addresses import Addresser
 from .answers import addressed, is_addressed, predictions
 from .geometry import FETCHED, Geometry
-from .stages import bank_words, staged
+from .stages import staged
 from .sums import tree
 
 
@@ -69,8 +70,7 @@ class RecallPipeline(wiring.Component):
 
     def _bank(self, m: Module, k: int, row: Any, operation: Any) -> Any:
         config, layout = self._geometry.config, self._geometry.each_output("weight")
-        widths = [config.arithmetic.weight.width] * config.outputs
-        init = bank_words(widths, self._machine.weights, k, config.tilings)
+        init = pack_words((self._machine.weights.T[k :: config.tilings], config.arithmetic.weight.width))
         m.submodules[f"bank{k}"] = ram = Ram(layout.size, config.tiling.rows, init)
         m.d.comb += [
             ram.read_address.eq(row),

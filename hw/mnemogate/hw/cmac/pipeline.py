@@ -9,6 +9,7 @@ from mnemogate.model.cmac import CmacMachine
 
 from ..casts import limited, overflows
 from ..datapath import delayed
+from ..packing import pack_words
 from ..protocol import Verb
 from .addresses import Addresser
 from .answers import addressed, is_addressed, predictions
@@ -16,7 +17,7 @@ from .averager import Averager
 from .bank import Bank
 from .corrector import Corrector
 from .geometry import Geometry
-from .stages import bank_words, cancelled, staged
+from .stages import cancelled, staged
 
 
 class LearningPipeline(wiring.Component):
@@ -91,7 +92,7 @@ class LearningPipeline(wiring.Component):
 
     def _bank(self, m: Module, k: int) -> Bank:
         config, geometry = self._config, self._geometry
-        words = bank_words([self._weight.width] * config.outputs, self._machine.weights, k, config.tilings)
+        words = pack_words((self._machine.weights.T[k :: config.tilings], self._weight.width))
         m.submodules[f"bank{k}"] = bank = Bank(
             geometry.each_output("weight"), config.tiling.rows, geometry.written, words
         )

@@ -1,11 +1,8 @@
-"""The registers that carry operations from stage to stage, and the words that banks power up with."""
+"""The registers that carry operations from stage to stage."""
 
 from typing import Any
 
-import numpy as np
 from amaranth import Module, Signal
-
-from mnemogate.model.machine import Array
 
 #: The fields through which an operation has an effect. Only these are reset.
 EFFECTS = ("answers", "stores", "stores_means", "updates", "averages", "is_back")
@@ -29,13 +26,3 @@ def cancelled(m: Module, operation: Any, condition: Any) -> Any:
     with m.If(condition):
         m.d.comb += [result[field].eq(0) for field, _ in operation.shape() if field in EFFECTS]
     return result
-
-
-def bank_words(widths: list[int], columns: Array, bank: int, banks: int) -> Array:
-    """One bank's words. `columns` has a row for each field of the word, and a column for each cell."""
-    kind = np.int64 if sum(widths) < 63 else object
-    words, offset = np.zeros(columns.shape[1] // banks, kind), 0
-    for width, column in zip(widths, columns[:, bank::banks], strict=True):
-        words |= (column & ((1 << width) - 1)).astype(kind) << offset
-        offset += width
-    return words

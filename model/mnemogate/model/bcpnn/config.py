@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import InputError, check_choice, check_integer, check_number
 from ..machine import Array
 from ..numbers import Format, resolve_formats
+from ..parameters import selects_float
 
 MAX_HYPERCOLUMNS = 1024
 MAX_UNITS = 4096
@@ -249,9 +250,7 @@ def weight_format(width: int) -> Format:
 
 def choose_formats(bits: Any, formats: Any) -> dict[str, Format]:
     """The formats of `BcpnnConfig`, from an estimator's `bits` and `formats`. Empty for float."""
-    if bits is None:
-        if formats:
-            raise InputError("formats need fixed-point arithmetic: give bits too")
+    if selects_float(bits, formats):
         return {}
     bits = check_integer("bits", bits, 1, MAX_BITS)
 

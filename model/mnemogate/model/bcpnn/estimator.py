@@ -13,7 +13,8 @@ from sklearn.base import clone
 from ..errors import InputError, check_integer
 from ..machine import Array
 from ..memory import NotTrainedError
-from .building import generator, in_codes, is_auto, new_config, new_machine
+from ..parameters import is_auto
+from .building import generator, in_codes, new_config, new_machine
 from .checks import UNKNOWN, as_integers, check_units
 from .config import MAX_HYPERCOLUMNS, MAX_UNITS, BcpnnConfig
 from .pruned import CompressedRows, pruned_machine

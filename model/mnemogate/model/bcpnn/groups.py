@@ -14,7 +14,7 @@ from ..machine import Array, Arrays
 from ..numbers import Format
 from .config import BcpnnConfig
 from .slots import list_excess
-from .sweeps import SweepMachine
+from .sweeps import SweepMachine, last_writes
 from .weights import Weights, without_own
 
 
@@ -76,9 +76,7 @@ class GroupMachine(SweepMachine):
         return values, targets, spares, scalars
 
     def write(self, addresses: Array, *words: Any) -> Arrays:
-        # NumPy leaves open which of two assignments to one element wins, so keep only the last.
-        addresses, from_end = np.unique(np.asarray(addresses)[::-1], return_index=True)
-        values, *sparse, scalars = (np.asarray(field)[::-1][from_end] for field in words)
+        addresses, (values, *sparse, scalars) = last_writes(addresses, words)
         (groups, rows, planes), (cell_words, slots, cells), units, registers = self._locate(addresses)
         self.values[cells] = values[cell_words, slots]
         self.units[units[1]] = scalars[units[0]] & self.unit_format.high

@@ -19,7 +19,7 @@ from ..memory import Usage
 from ..numbers import Format
 from .config import OCTAVE, SweepConfig
 from .pruning import Synapses, possible_synapses
-from .sweeps import SweepMachine
+from .sweeps import SweepMachine, last_writes
 from .weights import Weights
 
 MAX_KEPT = 1 << 24
@@ -192,9 +192,8 @@ class PrunedMachine(CompressedRows):
         return (words,)
 
     def write(self, addresses: Array, *words: Any) -> Arrays:
-        # NumPy leaves open which of two assignments to one element wins, so keep only the last.
-        addresses, from_end = np.unique(np.asarray(addresses)[::-1], return_index=True)
-        config, word = self.config, np.asarray(words[0], np.int64)[::-1][from_end]
+        addresses, (given,) = last_writes(addresses, words)
+        config, word = self.config, given.astype(np.int64)
         (biases, units), (entries, places), (ends, groups) = self._locate(addresses)
         self.biases[units] = word[biases] & config.bias.high
         self.values[places] = wrap(word[entries], config.weight.low, config.weight.high)

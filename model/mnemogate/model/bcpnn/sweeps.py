@@ -161,3 +161,9 @@ class TraceMachine(SweepMachine):
             if ((sweeps < limit) | (settled != 0)).all():
                 break
         return states, sweeps, settled
+
+
+def last_writes(addresses: Array, words: Arrays) -> tuple[Array, list[Array]]:
+    """Each address once, with its last word: NumPy leaves open which of two assignments wins."""
+    addresses, from_end = np.unique(np.asarray(addresses)[::-1], return_index=True)
+    return addresses, [np.asarray(field)[::-1][from_end] for field in words]

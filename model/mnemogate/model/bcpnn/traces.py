@@ -12,6 +12,7 @@ import numpy as np
 from ..casts import SATURATE, STOCHASTIC, limit, round_shift
 from ..jit import inline, kernel
 from ..machine import Array
+from ..noise import next_noise
 from ..numbers import Format
 from .config import CLOCK_FRACTION, BcpnnConfig
 from .slots import held_trace, weakest_slot
@@ -67,14 +68,6 @@ def salts(config: BcpnnConfig) -> Array:
     assert config.trace is not None
     golden = np.arange(1, config.hypercolumns + 1) * 0x9E3779B9 & _REGISTER_MASK
     return golden >> (REGISTER_BITS - BUMP_FRACTION + config.trace.fraction)
-
-
-@inline
-def next_noise(noise: Any) -> Any:
-    """Marsaglia's xorshift32, on integers and on Amaranth values."""
-    noise = noise ^ ((noise << 13) & _REGISTER_MASK)
-    noise = noise ^ (noise >> 17)
-    return noise ^ ((noise << 5) & _REGISTER_MASK)
 
 
 class _Adder(NamedTuple):
