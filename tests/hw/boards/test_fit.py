@@ -58,6 +58,8 @@ def test_pins_agree_with_amaranth_boards(name, platform):
         ("icebreaker", RamUse("", 1089, 16), 5),
         ("icebreaker", RamUse("", 32, 19, weights=False), 2),
         ("icebreaker", RamUse("", 32, 19, weights=False, writable=False), 0),
+        ("icebreaker", RamUse("", 4, 45, weights=False), 0),
+        ("ulx3s", RamUse("", 100, 16, weights=False), 1),
         ("ulx3s", RamUse("", 2, 1), 1),
         ("ulx3s", RamUse("", 32, 19, weights=False), 0),
         ("ulx3s", RamUse("", 512, 37), 2),

@@ -29,8 +29,8 @@ class BlockRam:
     shapes: tuple[tuple[int, int], ...]  #: each depth and width of one block
     byte: int  #: the bits under one write enable
     enables_from: int  #: the narrowest shape that has such enables
-    largest_soft_ram: int  #: in bits; Yosys puts what is larger in a block
-    largest_soft_rom: int
+    soft_ram_bits: int  #: Yosys makes up to about this many bits of logic, sooner than spend a block
+    soft_rom_bits: int
 
     @property
     def bits(self) -> int:
@@ -87,7 +87,7 @@ class Board:
         return self.pinout
 
 
-_RAM_18K = BlockRam(((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)), 9, 9, 2048, 2048)
+_RAM_18K = BlockRam(((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)), 9, 9, 1400, 2048)
 
 ICE40 = Family(
     "synth_ice40 -device u",

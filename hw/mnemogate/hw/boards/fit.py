@@ -68,17 +68,15 @@ def default_bus(board: Board) -> str:
 
 def ram_blocks(ram: RamUse, block: BlockRam) -> int:
     """The blocks of one copy. As Yosys does, it packs slices of a deep RAM side by side in a wide shape."""
-    if not ram.weights and ram.depth * ram.width <= (
-        block.largest_soft_ram if ram.writable else block.largest_soft_rom
-    ):
-        return 0
 
     def blocks_in(depth: int, width: int) -> int:
         has_enables = width >= block.enables_from
         unit = (block.byte if has_enables else width) if ram.writable else 1
         return _ceil(_ceil(ram.depth, depth) * _ceil(ram.width, unit) * unit, width)
 
-    return min(blocks_in(*shape) for shape in block.shapes)
+    blocks = min(blocks_in(*shape) for shape in block.shapes)
+    worth_a_block = block.soft_ram_bits if ram.writable else block.soft_rom_bits
+    return blocks if ram.weights or ram.depth * ram.width > worth_a_block * blocks else 0
 
 
 def fitting_designs(design: Design, board: str | Board, bus: str | None = None) -> list[Design]:
