@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from mnemogate.model import Format, InputError, LinearAssociator, load
 from mnemogate.model.codes import narrowed, nearest_codes
-from mnemogate.model.regression import SaturationWarning
+from mnemogate.model.errors import SaturationWarning
 
 
 def pairs(count, inputs=8, outputs=3):

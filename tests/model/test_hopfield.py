@@ -6,8 +6,8 @@ import pytest
 from sklearn.base import clone
 
 from mnemogate.model import Hopfield, InputError, SaturatedHopfield, load
+from mnemogate.model.errors import SaturationWarning
 from mnemogate.model.matrix.patterns import flip
-from mnemogate.model.regression import SaturationWarning
 
 
 def patterns(count, neurons, seed=0):

@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from mnemogate.model import InputError, Rbf, load
+from mnemogate.model.errors import SaturationWarning
 from mnemogate.model.rbf.training import cost_and_gradient
-from mnemogate.model.regression import SaturationWarning
 from mnemogate.studies.reproduce.newrb import GOAL, INPUTS, SPREAD, TARGETS
 
 BETWEEN = np.linspace(-1, 1, 1001)[:, None]

@@ -22,6 +22,10 @@ class CoreError(MnemogateError, RuntimeError):
     """A core refused a request, stopped answering, or differs from its model."""
 
 
+class SaturationWarning(RuntimeWarning):
+    """Values did not fit their fixed-point format."""
+
+
 def check_integer(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")

@@ -84,7 +84,7 @@ class Memory(BaseEstimator):
 
     def with_machine(self, machine: Machine) -> Self:
         """A twin with the same parameters and encoding, on another machine."""
-        twin = type(self)(**self.get_params(deep=False))
+        twin = self._untrained_twin()
         twin.encoding_, twin.machine_ = self.started().encoding_, machine
         twin.is_frozen = self.is_frozen
         return twin
@@ -121,6 +121,9 @@ class Memory(BaseEstimator):
     def check_consistent(self) -> None:
         """Refuse an encoding that does not fit the machine. Kernels trust both; a damaged file may lie."""
 
+    def _untrained_twin(self, **changes: Any) -> Self:
+        return type(self)(**self.get_params(deep=False) | changes)
+
     def _empty(self) -> tuple[Any, Machine]:
         """The encoding and empty machine that the parameters alone define."""
         raise NotTrainedError(f"this {type(self).__name__} takes its sizes from data: call fit first")
@@ -130,7 +133,7 @@ class Memory(BaseEstimator):
         current = getattr(self, "machine_", None)
         self.machine_ = machine if current is None else current.replaced_by(machine)
         self.encoding_ = encoding
-        vars(self).pop("is_frozen", None)
+        self.__dict__.pop("is_frozen", None)
         return self
 
     # The commands and studies know a memory only through the methods below.
@@ -171,6 +174,10 @@ class Memory(BaseEstimator):
     def describe(self) -> dict[str, str]:
         """Sizes, choices and scaling in words, for `info`, the datasheet and reports."""
         return {}
+
+    def plasticity(self) -> Any:
+        """How much its structure lets it learn, as a record with `describe()`."""
+        raise InputError("plasticity is worked out for CMAC and BCPNN models, and for networks in TOML files")
 
     def weight_image(self) -> tuple[str, Array]:
         """A caption and a two-dimensional view of the weights, at most `IMAGE_SIDE` a side, for reports."""

@@ -17,6 +17,7 @@ from .pruned import CompressedRows
 from .pruning import BEST_RULE, pruned, rule_name
 from .reference import FloatBcpnnMachine
 from .sweeps import SweepMachine
+from .wiring import WiringCost, wiring_cost
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +105,9 @@ class Network(Memory):
         if "patterns" in status:
             facts["learned"] = _learned(config, status, self.generalises)
         return facts | self._describe_use(status) | _describe_columns(self.encoding_.columns)
+
+    def plasticity(self) -> WiringCost:
+        return wiring_cost(self.started().machine_.config)
 
     def weight_image(self) -> tuple[str, Array]:
         machine = self.local_machine()

@@ -39,6 +39,12 @@ class CmacEncoding:
                 if not (1e-290 < high - low < 1e290 or (low == high and name == "bounds")):
                     raise InputError(f"{name} must be finite (low, high) pairs, rising, not {(low, high)}")
 
+    @property
+    def output_labels(self) -> tuple[str, ...]:
+        """The targets' names, or stand-ins for them."""
+        numbered = tuple(f"y{output}" for output in range(len(self.target_bounds)))
+        return self.target_names or (("y",) if len(numbered) == 1 else numbered)
+
 
 def as_bounds(name: str, given: Any, columns: int | None = None) -> Bounds:
     """One (low, high) pair for all the columns, or one each."""

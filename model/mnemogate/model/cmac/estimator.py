@@ -8,26 +8,26 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from ..errors import InputError, check_number
 from ..machine import Array, Machine
-from ..memory import Usage
+from ..memory import Score, Usage
+from ..regression.arrays import Names, as_inputs, as_row, as_targets, names_of
+from ..regression.tabular import Examples, Regressor
 from . import summary
-from .arrays import Names, as_inputs, as_row, as_targets, names_of
 from .config import DEFAULT_BITS, CmacConfig
 from .encoding import CmacEncoding, check_finite
 from .fitting import fitted
 from .machine import BaseCmacMachine
 from .parameters import Parameters, stated_sizes
 from .quantizing import quantized
+from .rank import CmacRank, rank_of
 from .runner import Runner
-from .tabular import TableRegressor
 
 _LISTS = (list, tuple)
 
 
-class Cmac(RegressorMixin, TableRegressor):
+class Cmac(Regressor):
     """Albus's cerebellar model: a sum of one weight from each of several offset grids.
 
     Parameters
@@ -114,19 +114,22 @@ class Cmac(RegressorMixin, TableRegressor):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh, choose what is "auto", and learn the table in shuffled passes."""
-        inputs = as_inputs(X)
-        return self._fit(inputs, *as_targets(y, len(inputs)), names_of(X), names_of(y))
+        inputs = as_inputs(self, X)
+        targets, flat = as_targets(self, y, len(inputs))
+        return self._fit(Examples(inputs, targets, names_of(X), names_of(y), flat))
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One step for each row, in order, as the core takes them."""
         runner = self._runner() if hasattr(self, "machine_") else self._start_like(X, y)
-        inputs = as_inputs(X, runner.encoding.input_names, runner.inputs, empty=True)
-        runner.learn(inputs, as_targets(y, len(inputs), runner.encoding.target_names, runner.outputs)[0])
+        inputs = as_inputs(self, X, runner.encoding.input_names, runner.inputs, empty=True)
+        runner.learn(
+            inputs, as_targets(self, y, len(inputs), runner.encoding.target_names, runner.outputs)[0]
+        )
         return self._keep(runner)
 
     def predict(self, X: Any) -> Array:
-        with self._running(lambda: as_inputs(X).shape[1]) as runner:
-            return runner.predict(as_inputs(X, runner.encoding.input_names, runner.inputs, empty=True))
+        with self._running(lambda: as_inputs(self, X).shape[1]) as runner:
+            return runner.predict(as_inputs(self, X, runner.encoding.input_names, runner.inputs, empty=True))
 
     def learn_one(self, x: Any, y: Any) -> Any:
         """One step. Returns the prediction made before it."""
@@ -157,12 +160,12 @@ class Cmac(RegressorMixin, TableRegressor):
         """The codes that the core takes for X, or the pair of those for X and y."""
         runner = self._runner()
         encoding = runner.encoding
-        inputs = as_inputs(X, encoding.input_names, runner.inputs)
+        inputs = as_inputs(self, X, encoding.input_names, runner.inputs)
         check_finite("X", inputs, encoding.input_names)
         codes, _ = runner.scaling.encode_inputs(inputs)
         if y is None:
             return codes
-        targets, flat = as_targets(y, len(inputs), encoding.target_names, runner.outputs)
+        targets, flat = as_targets(self, y, len(inputs), encoding.target_names, runner.outputs)
         check_finite("y", targets, encoding.target_names)
         targets, _ = runner.scaling.encode_targets(targets)
         return codes, targets[:, 0] if flat else targets
@@ -221,6 +224,9 @@ class Cmac(RegressorMixin, TableRegressor):
     def describe(self) -> dict[str, str]:
         return summary.describe(self.started().encoding_, self.config_)
 
+    def plasticity(self) -> CmacRank:
+        return rank_of(self.started().config_)
+
     def weight_image(self) -> tuple[str, Array]:
         return summary.weight_image(self.local_machine())
 
@@ -263,24 +269,26 @@ class Cmac(RegressorMixin, TableRegressor):
             self.local_machine().answering_values().reshape(config.outputs, -1, config.tilings).swapaxes(1, 2)
         )
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+    def _column_names(self) -> tuple[Names, Names]:
+        return self.encoding_.input_names, self.encoding_.output_labels
 
-    def _fit(self, X: Array, y: Array, flat: bool, input_names: Names, target_names: Names) -> Self:
-        check_finite("X", X, input_names)
-        check_finite("y", y, target_names)
+    def _scores(self, errors: Array) -> list[Score]:
+        return summary.scores(self.encoding_, errors)
+
+    def _fit(self, examples: Examples) -> Self:
+        X, y, names = examples.inputs, examples.targets, (examples.input_names, examples.target_names)
+        check_finite("X", X, examples.input_names)
+        check_finite("y", y, examples.target_names)
         parameters = Parameters(self.get_params(), X.shape[1], y.shape[1])
         if hasattr(self, "machine_") and not isinstance(self.machine_, BaseCmacMachine):
             parameters.pin(self.config_)  # a chip's sizes are not to be chosen
-        encoding = CmacEncoding(*parameters.bounds(X, y), flat, input_names, target_names)
+        encoding = CmacEncoding(*parameters.bounds(X, y), examples.single_output, *names)
         # With its runner made now, a first `predict` changes no attribute, as scikit-learn asks.
         return self._keep(self._adopt(*fitted(parameters, encoding, X, y))._runner())
 
     def _start_like(self, X: Any, y: Any) -> Runner:
-        inputs = as_inputs(X)
-        targets, flat = as_targets(y, len(inputs))
+        inputs = as_inputs(self, X)
+        targets, flat = as_targets(self, y, len(inputs))
         return self._start(inputs.shape[1], targets.shape[1], flat, names_of(X), names_of(y))
 
     def _start(self, inputs: int, outputs: int, flat: bool, *names: Names) -> Runner:

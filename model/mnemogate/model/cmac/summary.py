@@ -1,11 +1,12 @@
-"""A CMAC in words, ranges and pictures, for `info`, datasheets and reports."""
+"""A CMAC in words, scores, ranges and pictures, for `info`, datasheets and reports."""
 
 from typing import Any
 
 import numpy as np
 
 from ..machine import Array
-from ..memory import Usage, thumbnail
+from ..memory import Score, Usage, thumbnail
+from ..regression.tabular import rms_score
 from .config import CmacConfig
 from .encoding import CmacEncoding, Scaling
 from .machine import BaseCmacMachine
@@ -77,6 +78,20 @@ def _scaling(encoding: CmacEncoding, config: CmacConfig) -> dict[str, str]:
 
 def _signed(value: float) -> str:
     return f"{'-' if value < 0 else '+'} {abs(value)!r}"
+
+
+def scores(encoding: CmacEncoding, errors: Array) -> list[Score]:
+    if errors.shape[1] == 1:
+        return [
+            rms_score("RMS error", errors),
+            Score("mean absolute error", np.abs(errors[:, 0]), higher_is_better=False),
+        ]
+    shares = errors / np.ptp(encoding.target_bounds, axis=1)
+    each = [
+        rms_score(f"RMS error of {name}", errors[:, [output]])
+        for output, name in enumerate(encoding.output_labels)
+    ]
+    return [rms_score("RMS error as a share of each target's range", shares), *each]
 
 
 def profile(machine: BaseCmacMachine, clamped_targets: int) -> dict[str, Usage]:

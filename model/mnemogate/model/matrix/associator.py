@@ -9,27 +9,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..errors import InputError, check_choice, check_integer
+from ..errors import InputError, SaturationWarning, check_choice, check_integer
 from ..machine import Array, Machine
-from ..memory import Score, Usage
-from ..regression import (
-    Examples,
-    Regressor,
-    RegressorEncoding,
-    SaturationWarning,
-    Scaling,
-    condensed,
-    encode_checked,
-    magnitude,
-    range_of,
-    thumbnail,
-    weight_usage,
-)
+from ..memory import Score, Usage, thumbnail
+from ..parameters import selects_float
+from ..ranges import encode_checked, magnitude, range_of, weight_usage
+from ..regression.least_squares import condensed
+from ..regression.scaled import ScaledEncoding, ScaledRegressor
+from ..regression.scaling import Scaling
+from ..regression.tabular import Examples
 from . import rules
 from .config import MAX_BITS, TERNARY, MatrixConfig, check_sizes
 from .formats import with_formats
 from .machine import MatrixMachine, machine_for
-from .patterns import check_ternary
+from .patterns import check_ternary, recall_scores
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -39,7 +32,7 @@ _MAX_KEPT_BYTES = 1 << 23  # they must fit a model file's header
 
 
 @dataclass(frozen=True)
-class AssociatorEncoding(RegressorEncoding):
+class AssociatorEncoding(ScaledEncoding):
     rule: str
     ternary: bool  #: keys are -1, 0 or +1, so the core needs no multiplier
     pairs: (
@@ -47,7 +40,7 @@ class AssociatorEncoding(RegressorEncoding):
     )  #: what a host rule needs to go on, as little-endian doubles; None if too large to keep
 
 
-class LinearAssociator(Regressor):
+class LinearAssociator(ScaledRegressor):
     """Maps keys to targets by one matrix: `y = W x`, or its sign. Without targets, each key is its own.
 
     Parameters
@@ -156,9 +149,7 @@ class LinearAssociator(Regressor):
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
         """The weights fill their format, with no room left to learn in."""
-        twin = type(self)(
-            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
-        )
+        twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         weights = self.local_machine().weight_values
         return twin._adopt(self.encoding_, twin._machine(self.encoding_, weights, room_to_learn=False))
 
@@ -171,7 +162,7 @@ class LinearAssociator(Regressor):
     def _without_targets(self, table: DataFrame) -> tuple[DataFrame, DataFrame]:
         return table, table
 
-    def _fit(self, examples: Examples) -> Self:
+    def _fit_checked(self, examples: Examples) -> Self:
         examples.check_sizes(self.inputs, self.outputs)
         check_sizes(examples.inputs.shape[1], examples.targets.shape[1])
         self._check_targets(examples.targets)
@@ -236,9 +227,7 @@ class LinearAssociator(Regressor):
     def _machine(self, encoding: AssociatorEncoding, weights: Array, *, room_to_learn: bool) -> MatrixMachine:
         activation = check_choice("activation", self.activation, ("linear", "sign"))
         config = MatrixConfig(weights.shape[1], weights.shape[0], activation, learns=encoding.rule == "hebb")
-        if self.bits is None:
-            if self.formats:
-                raise InputError("formats need fixed-point arithmetic; give bits too")
+        if selects_float(self.bits, self.formats):
             return machine_for(config, weights)
         bits = check_integer("bits", self.bits, 2, MAX_BITS)
         largest = {name: magnitude(usage) for name, usage in encoding.seen.items()}
@@ -258,7 +247,7 @@ class LinearAssociator(Regressor):
 
     def _empty_then(self, X: Any, y: Any) -> tuple[Any, Machine]:
         """Learn on a twin, so that bad data leaves this memory without a state."""
-        twin = type(self)(**self.get_params()).started().partial_fit(X, y)
+        twin = self._untrained_twin().started().partial_fit(X, y)
         return twin.encoding_, twin.machine_
 
     def _encode(self, keys: Array) -> Array:
@@ -283,20 +272,18 @@ class LinearAssociator(Regressor):
     def assess(self, table: DataFrame, seed: int = 0) -> list[Score]:
         if self.activation != "sign":
             return super().assess(table, seed)
-        right = self._predict(self._table_inputs(table)) == self._table_targets(table)
-        return [
-            Score("bits recalled", right.mean(axis=1), True),
-            Score("exact recall", right.all(axis=1), True),
-        ]
+        keys, targets = self._table_examples(table)
+        right = self.predict(keys).reshape(targets.shape) == targets
+        return recall_scores(right)
 
     def baseline(self, training: DataFrame, table: DataFrame, seed: int = 0) -> tuple[str, Score]:
         if self.activation != "sign":
             return super().baseline(training, table, seed)
         from sklearn.metrics import pairwise_distances_argmin
 
-        nearest = pairwise_distances_argmin(self._table_inputs(table), self._table_inputs(training))
-        right = self._table_targets(training)[nearest] == self._table_targets(table)
-        return "nearest stored key", Score("bits recalled", right.mean(axis=1), True)
+        (stored_keys, stored_targets), (keys, targets) = map(self._table_examples, (training, table))
+        right = stored_targets[pairwise_distances_argmin(keys, stored_keys)] == targets
+        return "nearest stored key", recall_scores(right)[0]
 
     def profile(self) -> dict[str, Usage]:
         machine = self.local_machine()

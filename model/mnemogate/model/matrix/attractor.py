@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -11,11 +12,20 @@ import numpy as np
 
 from ..errors import InputError, check_integer
 from ..machine import Array, Machine
-from ..memory import Memory, Score, Usage
-from ..regression import thumbnail, weight_usage
+from ..memory import Memory, Score, Usage, thumbnail
+from ..ranges import weight_usage
 from .config import MAX_NEURONS, MatrixConfig
 from .machine import MatrixMachine
-from .patterns import Column, as_rows, check_ternary, columns_of, decode_table, encode_table, flip
+from .patterns import (
+    Column,
+    as_rows,
+    check_ternary,
+    columns_of,
+    decode_table,
+    encode_table,
+    flip,
+    recall_scores,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,7 +48,7 @@ class Settling(NamedTuple):
     settled: Array
 
 
-class Attractor(Memory):
+class Attractor(Memory, ABC):
     """A network whose stored patterns are the resting points of its feedback."""
 
     encoding_type = AttractorEncoding
@@ -47,15 +57,15 @@ class Attractor(Memory):
     neurons: int | None
     max_sweeps: int
 
-    def _design(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
+    @abstractmethod
+    def _storing(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
         """The weights' scale, and a machine that holds these patterns."""
-        raise NotImplementedError
 
-    def _encode(self, cues: Array) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _encode(self, cues: Array) -> Array: ...
 
-    def _decode(self, states: Array) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _decode(self, states: Array) -> Array: ...
 
     def _table_cues(self, values: Array) -> Array:
         return values
@@ -145,7 +155,7 @@ class Attractor(Memory):
         self, patterns: Array, encoding: AttractorEncoding
     ) -> tuple[AttractorEncoding, MatrixMachine]:
         neurons = check_integer("neurons", patterns.shape[1], 1, MAX_NEURONS)
-        scale, machine = self._design(neurons, patterns)
+        scale, machine = self._storing(neurons, patterns)
         machine.configure(max_sweeps=self.max_sweeps)
         kept = b"" if machine.config.learns else np.packbits(patterns > 0, axis=1).tobytes()
         return dataclasses.replace(encoding, scale=scale, patterns=kept), machine
@@ -188,18 +198,14 @@ class Attractor(Memory):
 
     def assess(self, table: DataFrame, seed: int = 0) -> list[Score]:
         patterns, cues = self._trial(table, seed)
-        right = np.sign(self.recall(cues)) == patterns
-        return [
-            Score("bits recalled", right.mean(axis=1), True),
-            Score("exact recall", right.all(axis=1), True),
-        ]
+        return recall_scores(np.sign(self.recall(cues)) == patterns)
 
     def baseline(self, training: DataFrame, table: DataFrame, seed: int = 0) -> tuple[str, Score]:
         from sklearn.metrics import pairwise_distances_argmin
 
         stored, (patterns, cues) = self._trial(training, seed)[0], self._trial(table, seed)
         nearest = stored[pairwise_distances_argmin(cues, stored)]
-        return "nearest stored pattern", Score("bits recalled", (nearest == patterns).mean(axis=1), True)
+        return "nearest stored pattern", recall_scores(nearest == patterns)[0]
 
     def _trial(self, table: DataFrame, seed: int) -> tuple[Array, Array]:
         from ..tables import read_table
@@ -210,10 +216,12 @@ class Attractor(Memory):
 
     def _columns(self, table: DataFrame) -> tuple[Column, ...]:
         """A network that was not trained from a table takes columns of -1 and +1 by position."""
-        neurons = self._config.inputs
-        if not self.encoding_.columns and table.shape[1] != neurons:
-            raise InputError(f"the table has {table.shape[1]} columns, but the network has {neurons} neurons")
-        return self.encoding_.columns or tuple(Column(name, -1.0, 1.0) for name in table.columns)
+        from ..tables import check_unnamed
+
+        if columns := self.started().encoding_.columns:
+            return columns
+        check_unnamed(table, self._config.inputs)
+        return tuple(Column(name, -1.0, 1.0) for name in table.columns)
 
     def profile(self) -> dict[str, Usage]:
         machine = self.local_machine()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..machine import Array
 from ..numbers import MAX_WIDTH, Format, resolve_formats
-from ..regression import best_full_scale, covering
+from ..ranges import best_full_scale, covering
 from .config import TERNARY, MatrixConfig, sum_bits
 
 _HEADROOM = 2  # later inputs and targets may be this much larger than those seen

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import InputError, check_choice, check_integer
+from ..errors import InputError, SaturationWarning, check_choice, check_integer
 from ..machine import Array, Machine
 from ..numbers import Format, resolve_formats
-from ..regression import SaturationWarning, best_full_scale
+from ..parameters import selects_float
+from ..ranges import best_full_scale
 from . import rules
 from .attractor import Attractor
 from .config import DEFAULT_SWEEPS, MAX_BITS, TERNARY, UPDATES, MatrixConfig
@@ -80,9 +81,7 @@ class Hopfield(Attractor):
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
         """Hebbian weights that fit as they are can go on learning. Others are scaled, and only recall."""
-        twin = type(self)(
-            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
-        )
+        twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         config, weights, weight = self._config, self.weights_, twin._weight_format()
         assert weight is not None
         largest = max(np.abs(weights).max(), config.limit or 0)
@@ -109,7 +108,7 @@ class Hopfield(Attractor):
             "weights": f"stored values times {self.encoding_.scale:.6g}",
         }
 
-    def _design(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
+    def _storing(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
         rule, weight = check_choice("rule", self.rule, RULES), self._weight_format()
         config = MatrixConfig(neurons, neurons, "sign", check_choice("update", self.update, UPDATES[1:]))
         limit = self._limit(neurons, weight)
@@ -124,9 +123,7 @@ class Hopfield(Attractor):
         return 1.0, machine
 
     def _weight_format(self) -> Format | None:
-        if self.bits is None:
-            if self.formats:
-                raise InputError("formats need fixed-point arithmetic; give bits too")
+        if selects_float(self.bits, self.formats):
             return None
         bits = check_integer("bits", self.bits, 2, MAX_BITS)
         return resolve_formats(self.formats, {"weight": lambda width: Format(width or bits)})["weight"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..machine import Array
+from ..memory import Score
 from .kernels import first_not_ternary
 
 if TYPE_CHECKING:
@@ -119,3 +120,9 @@ def flip(patterns: Array, flips: int, rng: np.random.Generator) -> Array:
     """Cues with exactly this many neurons of each pattern inverted."""
     signs = np.where(np.arange(patterns.shape[1]) < flips, -1, 1)
     return patterns * rng.permuted(np.broadcast_to(signs, patterns.shape), axis=1)
+
+
+def recall_scores(is_right: Array) -> list[Score]:
+    """From whether each bit of each row came out right."""
+    shares = is_right.mean(axis=1)
+    return [Score("bits recalled", shares, True), Score("exact recall", shares == 1, True)]

@@ -9,7 +9,8 @@ from ..codes import nearest_codes
 from ..errors import InputError, check_integer
 from ..machine import Array
 from ..numbers import Format, resolve_formats
-from ..regression import covering
+from ..parameters import selects_float
+from ..ranges import covering
 from . import rules
 from .attractor import Attractor
 from .config import DEFAULT_SWEEPS, MAX_BITS, MatrixConfig
@@ -57,14 +58,12 @@ class SaturatedHopfield(Attractor):
         return self.local_machine().weight_values[:, -1]
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        twin = type(self)(
-            **self.get_params() | {"bits": self.default_bits if bits is None else bits, "formats": formats}
-        )
+        twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         machine = twin._machine(self.local_machine().weight_values)
         machine.configure(**self.machine_.settings)
         return twin._adopt(self.encoding_, machine)
 
-    def _design(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
+    def _storing(self, neurons: int, patterns: Array) -> tuple[float, MatrixMachine]:
         columns = _float_config(neurons).columns
         if len(patterns) > neurons:
             raise InputError(f"{neurons} neurons hold at most {neurons} patterns, not {len(patterns)}")
@@ -73,9 +72,7 @@ class SaturatedHopfield(Attractor):
 
     def _machine(self, weights: Array) -> MatrixMachine:
         config = _float_config(len(weights))
-        if self.bits is None:
-            if self.formats:
-                raise InputError("formats need fixed-point arithmetic; give bits too")
+        if selects_float(self.bits, self.formats):
             return machine_for(config, weights)
         bits = check_integer("bits", self.bits, 2, MAX_BITS)
         # W stays below 1.2 and b is rarely above 2, so most pattern sets share a format, and so a core.

@@ -5,9 +5,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from .freedom import closed_form, jacobian_entries, jacobian_rank, rank_manifold
 from .network import Network
+
+if TYPE_CHECKING:
+    from ..memory import Memory
 
 _QUICK_JACOBIAN_ENTRIES = 1 << 20
 
@@ -65,6 +69,11 @@ def examples_estimate(inputs: int, outputs: int, degrees_of_freedom: int) -> int
     """The largest k for which the operators of rank k have no more dimensions than the network."""
     ranks = range(1, min(inputs, outputs) + 1)
     return bisect.bisect_right(ranks, degrees_of_freedom, key=lambda k: rank_manifold(inputs, outputs, k))
+
+
+def analyse_memory(memory: "Memory") -> Any:
+    """A CMAC's rank against its cells, or a BCPNN's wiring bits against its index bits."""
+    return memory.plasticity()
 
 
 def partition_bits(parts: Sequence[int]) -> float:

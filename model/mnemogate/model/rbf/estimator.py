@@ -9,19 +9,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from ..errors import InputError, check_choice, check_integer, check_number
+from ..errors import InputError, SaturationWarning, check_choice, check_integer, check_number
 from ..machine import Array, Machine
-from ..memory import NotTrainedError, Usage
-from ..regression import (
-    Examples,
-    Regressor,
-    RegressorEncoding,
-    SaturationWarning,
-    Scaling,
-    encode_checked,
-    range_of,
-    thumbnail,
-)
+from ..memory import NotTrainedError, Usage, thumbnail
+from ..parameters import selects_float
+from ..ranges import encode_checked, range_of
+from ..regression.scaled import ScaledEncoding, ScaledRegressor
+from ..regression.scaling import Scaling
+from ..regression.tabular import Examples
 from . import training
 from .config import MAX_BITS, MAX_NEURONS, RbfConfig
 from .machine import FloatRbfMachine, RbfMachine, machine_for
@@ -33,7 +28,7 @@ _AUTO_NEURONS = 128
 
 
 @dataclass(frozen=True)
-class RbfEncoding(RegressorEncoding):
+class RbfEncoding(ScaledEncoding):
     spread: float  #: as the parameter takes it
     standardized: bool
     steps: int
@@ -41,7 +36,7 @@ class RbfEncoding(RegressorEncoding):
     error: float  #: the mean squared error in training, in this machine's arithmetic
 
 
-class Rbf(Regressor):
+class Rbf(ScaledRegressor):
     """A layer of Gaussians and a linear layer, trained on the host as MATLAB's `newrb` and `newrbe` do.
 
     Parameters
@@ -130,9 +125,7 @@ class Rbf(Regressor):
         return np.array(self.encoding_.growth)
 
     def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
-        twin = type(self)(
-            **self.get_params() | {"bits": "auto" if bits is None else bits, "formats": formats}
-        )
+        twin = self._untrained_twin(bits="auto" if bits is None else bits, formats=formats)
         return twin._adopt(*twin._in_arithmetic(self.encoding_, self.local_machine()))
 
     def float_parameters(self) -> dict[str, Any]:
@@ -144,7 +137,7 @@ class Rbf(Regressor):
             "max_neurons": max(self.machine_.config.neurons, 1),
         }
 
-    def _fit(self, examples: Examples) -> Self:
+    def _fit_checked(self, examples: Examples) -> Self:
         self._check_parameters(examples)
         standardized = self._standardizes
         input_scaling = _input_scaling(examples, standardized)
@@ -243,9 +236,7 @@ class Rbf(Regressor):
         inputs: Array | None = None,
         targets: Array | None = None,
     ) -> tuple[RbfEncoding, RbfMachine]:
-        if self.bits is None:
-            if self.formats:
-                raise InputError("formats need fixed-point arithmetic; give bits too")
+        if selects_float(self.bits, self.formats):
             return encoding, network
         scales = np.array(encoding.targets.scales)
         demands = Demands(scales, encoding.error, self.goal, self.tolerance, inputs, targets)

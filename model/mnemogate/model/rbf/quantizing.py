@@ -16,7 +16,8 @@ import numpy as np
 from ..errors import InputError, check_integer
 from ..machine import Array
 from ..numbers import Format, resolve_formats
-from ..regression import condensed, covering
+from ..ranges import covering
+from ..regression.least_squares import condensed
 from .config import MAX_BITS, RbfConfig
 from .machine import FloatRbfMachine, RbfMachine, machine_for
 

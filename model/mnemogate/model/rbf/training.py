@@ -10,7 +10,7 @@ import scipy.optimize
 from scipy.spatial.distance import cdist, pdist
 
 from ..machine import Array
-from ..regression import condensed, in_parts
+from ..regression.least_squares import condensed, in_parts
 from .machine import gaussians
 
 #: A candidate with less than this share of its length left is, to rounding, in the span of those chosen.

@@ -1,4 +1,7 @@
-"""Users' arrays, lists and data frames as packed float matrices of the expected shape."""
+"""Users' arrays, lists and data frames as packed float matrices of the expected shape.
+
+`owner` is the estimator, which errors name in the words that scikit-learn expects.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,26 +21,31 @@ def names_of(table: Any) -> Names:
     return tuple(columns) if columns is not None and all(isinstance(name, str) for name in columns) else ()
 
 
-def as_inputs(X: Any, names: Names = (), columns: int | None = None, *, empty: bool = False) -> Array:
+def as_inputs(
+    owner: object, X: Any, names: Names = (), columns: int | None = None, *, empty: bool = False
+) -> Array:
     """A frame's columns are found by `names`, in any order. NaN and infinities pass."""
     matrix = _as_numbers("X", X, names, ensure_2d=True, ensure_min_samples=0 if empty else 1)
     if columns is not None and matrix.shape[1] != columns:
         raise InputError(
-            f"X has {matrix.shape[1]} features, but Cmac is expecting {columns} features as input"
+            f"X has {matrix.shape[1]} features, but {type(owner).__name__} is expecting "
+            f"{columns} features as input"
         )
     return matrix
 
 
-def as_targets(y: Any, rows: int, names: Names = (), columns: int | None = None) -> tuple[Array, bool]:
+def as_targets(
+    owner: object, y: Any, rows: int, names: Names = (), columns: int | None = None
+) -> tuple[Array, bool]:
     """The matrix, and whether `y` was one number a row."""
     if y is None:
-        raise InputError("Cmac requires y to be passed, but the target y is None")
+        raise InputError(f"{type(owner).__name__} requires y to be passed, but the target y is None")
     values = _as_numbers("y", y, names, ensure_2d=False, ensure_min_samples=0)
-    if values.ndim == 0 or len(values) != rows:
-        raise InputError(f"X has {rows:,} rows, but y has shape {values.shape}")
+    if (given := len(values) if values.ndim else 0) != rows or not values.ndim:
+        raise InputError(f"X has {rows:,} rows, but y has {given:,}")
     matrix = values[:, None] if values.ndim == 1 else values
     if columns is not None and matrix.shape[1] != columns:
-        raise InputError(f"y has {matrix.shape[1]} columns, but this Cmac has {columns} outputs")
+        raise InputError(f"y has {matrix.shape[1]} columns, but this memory has {columns} outputs")
     return matrix, values.ndim == 1
 
 
@@ -53,11 +61,12 @@ def as_row(name: str, values: Any, names: Names = (), columns: int | None = None
     ):
         raise InputError(f"{name} must be a number or a sequence of numbers, not {values!r}")
     if columns is not None and len(row) != columns:
-        raise InputError(f"{name} has {len(row)} values, but this Cmac is expecting {columns}")
+        raise InputError(f"{name} has {len(row)} values, but this memory is expecting {columns}")
     return [float(value) for value in row]
 
 
 def _as_numbers(name: str, values: Any, names: Names, **checks: Any) -> Array:
+    # scikit-learn's checks cost more than a whole prediction, so plain matrices go round them.
     is_plain = type(values) is np.ndarray and values.dtype.kind in "biuf" and values.size
     if is_plain and (values.ndim == 2 or (values.ndim == 1 and not checks["ensure_2d"])):
         return packed(values, np.float64)

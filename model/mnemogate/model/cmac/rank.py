@@ -1,0 +1,61 @@
+"""A CMAC's plasticity: the rank of its association matrix. See docs/plasticity.md."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from .config import CmacConfig
+from .tiling import Tiling
+
+_MAX_HASHED_CELLS = 2048
+_MAX_POINTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class CmacRank:
+    """For one output. The rank lies from `rank` to `rank_bound`; they differ only with hashing."""
+
+    grid_points: int
+    cells: int
+    rank: int | None
+    rank_bound: int
+
+    def describe(self) -> dict[str, str]:
+        rank = f"at most {self.rank_bound:,}"
+        if self.rank is not None:
+            rank = f"{self.rank:,}" + (f" to {self.rank_bound:,}" if self.rank < self.rank_bound else "")
+        return {
+            "grid points": f"{self.grid_points:,}",
+            "cells": f"{self.cells:,}",
+            "rank": f"{rank}: how many grid points can be given any values at once",
+        }
+
+
+def rank_of(config: CmacConfig) -> CmacRank:
+    """A tiling spans the steps that rise at its tiles' corners. Tilings share no corner but the origin."""
+    tiling, points = config.tiling, math.prod(config.levels)
+    reached = (np.array(config.levels)[:, None] - 1 + tiling.shifts) // config.tilings + 1
+    rank = sum(map(math.prod, reached.T.tolist())) - (config.tilings - 1)
+    if not tiling.hashed:
+        return CmacRank(points, tiling.cells, rank, rank)
+    bound = min(rank, tiling.cells - (config.tilings - 1))
+    measured = _hashed_rank(tiling) if tiling.cells <= _MAX_HASHED_CELLS else None
+    return CmacRank(points, tiling.cells, measured, measured if measured and points <= _MAX_POINTS else bound)
+
+
+def _hashed_rank(tiling: Tiling) -> int:
+    """Of the association matrix over the whole grid, or over a sample if that is too large."""
+    if math.prod(tiling.levels) <= _MAX_POINTS:
+        codes = np.indices(tiling.levels).reshape(len(tiling.levels), -1).T
+    else:
+        codes = np.random.default_rng(0).integers(tiling.levels, size=(_MAX_POINTS, len(tiling.levels)))
+    words = functools.reduce(np.bitwise_xor, (tiling.shares[column] for column in (codes + tiling.starts).T))
+    cells = (words.astype(np.int64) * tiling.rows >> tiling.hash_bits) * tiling.tilings + np.arange(
+        tiling.tilings
+    )
+    starts = np.arange(0, cells.size + 1, tiling.tilings)
+    active = scipy.sparse.csr_array((np.ones(cells.size), cells.ravel(), starts), (len(cells), tiling.cells))
+    return int(np.linalg.matrix_rank((active.T @ active).toarray(), hermitian=True))
