@@ -1,21 +1,48 @@
-"""Pipelined products and sums. Each has a function that gives its latency without building it."""
+"""Pipelined delays, sums and products. A function gives each one's latency without building it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.utils import ceil_log2
 
 _DSP_BITS = 18  # signed
 _LOGIC_BITS = 2  # a factor this narrow needs one subtraction and no DSP block
 
 
-def delayed(m: Module, value: Any, clocks: int = 1, *, reset_less: bool = True) -> Any:
+def index_bits(size: int) -> int:
+    """At least one, since Quartus rejects signals of zero width."""
+    return max(ceil_log2(size), 1)
+
+
+def register(m: Module, value: Any, name: str, shape: Any = None, *, reset: bool = False) -> Any:
+    """`value`, a clock later. Only what says that a request is in flight needs a reset."""
+    held = Signal(value.shape() if shape is None else shape, name=name, reset_less=not reset)
+    m.d.sync += held.eq(value)
+    return held
+
+
+def delays(m: Module, value: Any, clocks: int, name: str, *, reset: bool = False) -> list[Any]:
+    """`value` as it was 0 to `clocks` clocks ago."""
+    taps = [value]
+    for clock in range(1, clocks + 1):
+        taps.append(register(m, taps[-1], f"{name}_{clock}", reset=reset))
+    return taps
+
+
+def delayed(m: Module, value: Any, clocks: int = 1, *, reset: bool = False) -> Any:
     for _ in range(clocks):
-        register = Signal(value.shape(), reset_less=reset_less, name="stage")
-        m.d.sync += register.eq(value)
-        value = register
+        value = register(m, value, "stage", reset=reset)
     return value
+
+
+def exceeds_constant(bits: Value, bound: int) -> Value:
+    """`bits > bound`, unsigned, as plain logic: that is smaller and faster than a carry chain."""
+    result: Value = Const(0)
+    for position, bit in enumerate(bits):
+        result = bit & result if bound >> position & 1 else bit | result
+    return result
 
 
 def chosen(condition: Value, if_set: Any, if_clear: Any, width: int) -> Value:
@@ -28,15 +55,22 @@ def chosen(condition: Value, if_set: Any, if_clear: Any, width: int) -> Value:
     return ((if_set & mask) | (if_clear & ~mask))[:width]
 
 
-def total(m: Module, values: Sequence[Value]) -> Value:
-    """The exact sum, with one adder between registers."""
-    while len(values) > 1:
-        values = [delayed(m, sum(values[i + 1 : i + 2], values[i])) for i in range(0, len(values), 2)]
-    return values[0]
+def added(values: Sequence[Any]) -> Any:
+    """A balanced sum, in the same clock."""
+    half = len(values) // 2
+    return added(values[:half]) + added(values[half:]) if half else values[0]
 
 
-def total_latency(count: int) -> int:
-    return ceil_log2(count)
+def total(m: Module, values: Sequence[Value], latency: int | None = None) -> Any:
+    """The exact sum, `latency` clocks later. By default there is one adder between registers."""
+    for remaining in range(total_latency(len(values)) if latency is None else latency, 0, -1):
+        group = math.ceil(len(values) ** (1 / remaining) - 1e-9)
+        values = [delayed(m, added(values[i : i + group])) for i in range(0, len(values), group)]
+    return added(values)
+
+
+def total_latency(count: int, adders_per_clock: int = 1) -> int:
+    return -(-ceil_log2(count) // adders_per_clock)
 
 
 def product(m: Module, a: Value, b: Value) -> Value:
@@ -46,9 +80,7 @@ def product(m: Module, a: Value, b: Value) -> Value:
     if len(b) <= _LOGIC_BITS:
         return delayed(m, (Mux(b[0], a, 0) - Mux(b[-1], a, 0).shift_left(1))[:width].as_signed())
     # The reset keeps Yosys from packing these registers into an iCE40 DSP block, which it can miscompile.
-    parts = [
-        delayed(m, x * y, reset_less=False).shift_left(i + j) for i, x in _limbs(a) for j, y in _limbs(b)
-    ]
+    parts = [delayed(m, x * y, reset=True).shift_left(i + j) for i, x in _limbs(a) for j, y in _limbs(b)]
     return total(m, parts)[:width].as_signed()
 
 

@@ -17,7 +17,8 @@ from mnemogate.model.bcpnn.traces import (
 from mnemogate.model.numbers import Format
 
 from ..casts import limited
-from .logic import delays, register, table
+from ..datapath import delays, register
+from .logic import table
 
 ADDER_LATENCY = 4
 

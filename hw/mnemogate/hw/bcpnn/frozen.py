@@ -5,9 +5,10 @@ from typing import Any
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
+from ..datapath import delays, register
 from ..protocol import Protocol, Verb
 from .host import HostPort
-from .logic import delays, register, select
+from .logic import select
 from .ports import store_signature
 from .words import Words
 

@@ -9,8 +9,9 @@ from amaranth.lib.wiring import In, Out
 
 from mnemogate.model.bcpnn.groups import plane_words
 
+from ..datapath import delays, index_bits, register
 from ..protocol import Verb
-from .logic import delays, index_bits, register, select, table
+from .logic import select, table
 from .words import Words
 
 

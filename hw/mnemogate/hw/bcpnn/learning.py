@@ -9,9 +9,10 @@ from mnemogate.model.bcpnn.config import CLOCK_FRACTION, BcpnnConfig
 from mnemogate.model.bcpnn.traces import salts
 from mnemogate.model.bcpnn.weighing import to_fine
 
+from ..datapath import delays, register
 from ..protocol import Protocol, Verb
 from .host import HostPort
-from .logic import delays, register, select, table
+from .logic import select, table
 from .ports import store_signature
 from .registers import Registers
 from .scheduler import Scheduler

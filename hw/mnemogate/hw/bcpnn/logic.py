@@ -1,32 +1,14 @@
-"""Small pieces of pipelined logic."""
+"""Look-ups, selections and comparisons, in the forms that synthesise smallest."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.utils import ceil_log2
 
-
-def index_bits(size: int) -> int:
-    """At least one, since Quartus rejects signals of zero width."""
-    return max(ceil_log2(size), 1)
-
-
-def register(m: Module, value: Any, name: str, shape: Any = None, *, reset: bool = False) -> Any:
-    """`value`, a clock later. Only what says that a request is in flight needs a reset."""
-    held = Signal(value.shape() if shape is None else shape, name=name, reset_less=not reset)
-    m.d.sync += held.eq(value)
-    return held
-
-
-def delays(m: Module, value: Any, clocks: int, name: str, *, reset: bool = False) -> list[Any]:
-    """`value` as it was 0 to `clocks` clocks ago."""
-    taps = [value]
-    for clock in range(1, clocks + 1):
-        taps.append(register(m, taps[-1], f"{name}_{clock}", reset=reset))
-    return taps
+from ..datapath import exceeds_constant, register
 
 
 def table(entries: Iterable[Any], index: Value) -> Value:
@@ -51,13 +33,11 @@ def select(values: Sequence[Any], index: Value) -> Value:
 
 
 def exceeds(value: Value, bound: Value) -> Value:
-    """`value > bound`, for a signed value. Against a constant, plain logic is smaller than a carry chain."""
+    """`value > bound`, for a signed value."""
     if not isinstance(bound, Const):
         return value > bound
-    rank, result = bound.value + (1 << len(value) - 1), Const(bound.value < -(1 << len(value) - 1))
-    for position, bit in enumerate(Cat(value[:-1], ~value[-1]) if rank >= 0 else ()):
-        result = bit & result if rank >> position & 1 else bit | result
-    return result
+    rank = bound.value + (1 << len(value) - 1)
+    return exceeds_constant(Cat(value[:-1], ~value[-1]), rank) if rank >= 0 else Const(1)
 
 
 def greater(value: Value, other: Value) -> Value:

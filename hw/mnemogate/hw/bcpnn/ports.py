@@ -10,9 +10,10 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.numbers import Format
 
 from ..casts import shape_of
+from ..datapath import index_bits
 from ..protocol import Protocol
 from ..streams import message_layout
-from .logic import index_bits, table
+from .logic import table
 
 
 @dataclass(frozen=True)

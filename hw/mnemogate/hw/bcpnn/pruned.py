@@ -9,9 +9,10 @@ from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..datapath import delays, index_bits, register
 from ..protocol import Protocol, Verb
 from ..ram import Ram
-from .logic import delays, index_bits, register, select, table
+from .logic import select, table
 from .ports import store_signature
 from .pruned_host import PrunedHostPort, place_layout
 from .pruned_layout import PrunedLayout

@@ -7,7 +7,8 @@ from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import index_bits, register, table
+from ..datapath import index_bits, register
+from .logic import table
 from .pruned_layout import PrunedLayout
 
 READ_CLOCKS = 3  #: from a place to its word in a register

@@ -13,7 +13,7 @@ import numpy as np
 
 from mnemogate.model.machine import Array
 
-from .logic import index_bits
+from ..datapath import index_bits
 from .ports import Lanes
 
 

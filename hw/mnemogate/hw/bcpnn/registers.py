@@ -11,7 +11,8 @@ from mnemogate.model.bcpnn.groups import GroupMachine
 from mnemogate.model.bcpnn.traces import CLOCK_START, REGISTER_BITS, REGISTERS
 from mnemogate.model.noise import next_noise
 
-from .logic import index_bits, register, select
+from ..datapath import index_bits, register
+from .logic import select
 from .updater import CHANGE
 
 

@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import index_bits, register
+from ..datapath import index_bits, register
 from .ports import Lanes
 from .updater import CHANGE
 from .walker import WALKER_LATENCY, Walker

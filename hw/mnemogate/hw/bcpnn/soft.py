@@ -10,8 +10,9 @@ from mnemogate.model.bcpnn import soft
 from mnemogate.model.bcpnn.sweeps import SWEEP_BITS
 
 from ..casts import shape_of
+from ..datapath import delays, index_bits, register
 from ..ram import Ram
-from .logic import delays, index_bits, register, select, split, table
+from .logic import select, split, table
 from .ports import Lanes
 from .tally import Tally
 

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.bcpnn.sweeps import SWEEP_BITS
 
 from ..casts import shape_of
-from .logic import index_bits, register
+from ..datapath import index_bits, register
 from .ports import Lanes
 from .soft import MIXER_LATENCY, STEP_LATENCY, SoftActivity
 from .tally import Tally, tally_latency

@@ -8,7 +8,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
-from .logic import delays, greater, index_bits, register, tournament
+from ..datapath import delays, index_bits, register
+from .logic import greater, tournament
 from .ports import Lanes
 
 

@@ -8,9 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from mnemogate.model.bcpnn.traces import BUMP_FRACTION
 
+from ..datapath import delays, register
 from ..ram import Ram
 from .adder import ADDER_LATENCY, TraceAdder, dropped
-from .logic import delays, register
 from .updater import CHANGE
 from .words import Words
 

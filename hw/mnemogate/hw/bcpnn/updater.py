@@ -10,8 +10,9 @@ from amaranth.utils import ceil_log2
 from mnemogate.model.bcpnn.config import BcpnnConfig
 from mnemogate.model.bcpnn.traces import BUMP_FRACTION
 
+from ..datapath import delays, index_bits, register
 from .adder import ADDER_LATENCY, TraceAdder, dropped
-from .logic import delays, index_bits, merged, register, select, tournament
+from .logic import merged, select, tournament
 from .words import Words
 
 #: What a token does to the word or the unit trace that it visits.

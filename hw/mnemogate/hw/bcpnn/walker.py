@@ -6,7 +6,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import index_bits, select, table
+from ..datapath import index_bits
+from .logic import select, table
 from .ports import Lanes
 
 WALKER_LATENCY = 3

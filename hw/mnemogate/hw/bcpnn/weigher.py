@@ -11,7 +11,8 @@ from mnemogate.model.bcpnn.weighing import to_fine
 from mnemogate.model.casts import round_shift
 
 from ..casts import limited, rounded, shape_of
-from .logic import delays, exceeds, index_bits, register, table
+from ..datapath import delays, index_bits, register
+from .logic import exceeds, table
 from .words import Words
 
 

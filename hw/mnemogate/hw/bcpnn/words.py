@@ -12,10 +12,11 @@ from mnemogate.model.bcpnn.groups import GroupMachine
 from mnemogate.model.bcpnn.machine import BcpnnMachine
 from mnemogate.model.machine import Array
 
+from ..datapath import index_bits
 from ..packing import pack_words
 from ..protocol import Field, Fields
 from ..ram import Ram
-from .logic import index_bits, merged, split, table
+from .logic import merged, split, table
 from .ports import Lanes
 
 _LEAST_PART_BITS = 7500

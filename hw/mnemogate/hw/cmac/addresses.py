@@ -6,9 +6,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..datapath import delayed, times_constant
+from ..datapath import delayed, times_constant, total
 from .geometry import Geometry
-from .sums import tree
 
 
 class Addresser(wiring.Component):
@@ -50,9 +49,10 @@ class Addresser(wiring.Component):
             Value.cast(times_constant(code.shift_right(geometry.bank_bits) | Const(0, 1), stride))[:width]
             for code, stride in zip(codes, strides, strict=True)
         ]
-        base = tree(m, shares, latency)
+        base = total(m, shares, latency)
         return [
-            base + tree(m, [Mux(self._carries(codes[d], d, k), s, 0) for d, s in enumerate(strides)], latency)
+            base
+            + total(m, [Mux(self._carries(codes[d], d, k), s, 0) for d, s in enumerate(strides)], latency)
             for k in range(tiling.tilings)
         ]
 

@@ -9,14 +9,13 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.cmac import CmacMachine
 from mnemogate.model.cmac.kernels import narrow
 
-from ..datapath import delayed
+from ..datapath import delayed, total
 from ..packing import pack_words
 from ..protocol import Verb
 from .answers import addressed, is_addressed, predictions
 from .bank import Bank
 from .geometry import Geometry
 from .stages import staged
-from .sums import tree
 
 _BANK_LATENCY = 3
 
@@ -66,7 +65,7 @@ class Averager(wiring.Component):
                 delayed(m, Mux(word.count.any(), word.mean[output], weights[output].shift_left(align)))
                 for word, weights in zip(words, before, strict=True)
             ]
-            sums.append(tree(m, terms, geometry.sum_latency))
+            sums.append(total(m, terms, geometry.sum_latency))
 
         first = delayed(m, self.body, geometry.sum_latency + 2)
         second = delayed(m, addressed(geometry, operations[1], words), geometry.sum_latency + 1)

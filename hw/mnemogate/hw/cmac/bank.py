@@ -5,9 +5,8 @@ from typing import Any
 from amaranth import Module, Mux, Shape, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2
 
-from ..datapath import delayed
+from ..datapath import delayed, index_bits
 from ..ram import Ram
 from .geometry import FETCHED
 
@@ -36,11 +35,11 @@ class Bank(wiring.Component):
         self._ram = Ram(Shape.cast(shape), depth, init)
         super().__init__(
             {
-                "row": In(max(ceil_log2(depth), 1)),
+                "row": In(index_bits(depth)),
                 "fetched": Out(shape),
                 "matches": Out(latency - 2),
                 "word": Out(shape),
-                "late_row": Out(max(ceil_log2(depth), 1)),
+                "late_row": Out(index_bits(depth)),
                 "forwards": In(1),
                 "forwarded": In(shape),
                 "write": In(1),

@@ -9,9 +9,8 @@ from amaranth.lib.wiring import In, Out
 from mnemogate.model.casts import HALF_UP, TRUNCATE
 from mnemogate.model.cmac.kernels import narrow
 
-from ..datapath import delayed
+from ..datapath import added, delayed, total
 from .geometry import Geometry
-from .sums import added, tree
 
 
 class Corrector(wiring.Component):
@@ -61,7 +60,7 @@ class Corrector(wiring.Component):
 
         for output in range(self._config.outputs):
             step = Signal(geometry.step_shape)
-            stale = tree(m, [bank[output] for bank in self.fetched], geometry.sum_latency)
+            stale = total(m, [bank[output] for bank in self.fetched], geometry.sum_latency)
             surplus = delayed(m, ~self._goal(0, output))
             for stage in range(2, geometry.stepped + 1):
                 terms = [surplus, *self._products(digits[geometry.stepped - stage], step)]

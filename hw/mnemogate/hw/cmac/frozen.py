@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 
 from mnemogate.model.cmac import CmacConfig, CmacMachine
 
-from ..datapath import delayed
+from ..datapath import delayed, total
 from ..packing import pack_words
 from ..protocol import Verb
 from ..ram import Ram
@@ -17,7 +17,6 @@ from .addresses import Addresser
 from .answers import addressed, is_addressed, predictions
 from .geometry import FETCHED, Geometry
 from .stages import staged
-from .sums import tree
 
 
 def recall_only(machine: CmacMachine) -> CmacMachine:
@@ -56,7 +55,7 @@ class RecallPipeline(wiring.Component):
         m.d.comb += addresser.operation.eq(operations[head])
 
         words = [self._bank(m, k, addresser.rows[k], operations[0]) for k in range(config.tilings)]
-        sums = [tree(m, column, geometry.sum_latency) for column in zip(*words, strict=True)]
+        sums = [total(m, column, geometry.sum_latency) for column in zip(*words, strict=True)]
         read = delayed(m, addressed(geometry, operations[FETCHED], words), geometry.sum_latency)
         is_read = operations[geometry.summed].verb == Verb.READ
         predicted = predictions(geometry, sums, config.arithmetic.weight)

@@ -11,9 +11,11 @@ from mnemogate.model.cmac.config import CmacConfig
 from mnemogate.model.cmac.kernels import DRAW_BITS
 
 from ..casts import shape_of
+from ..datapath import total_latency
 from ..protocol import Protocol, Verb
 from ..streams import VERB_BITS, message_layout
-from .sums import tree_latency
+
+_ADDERS_PER_CLOCK = 2  # sums of four operands a clock keep the hazard window short
 
 #: Clocks from a bank's read to the register that holds its word.
 FETCHED = 2
@@ -28,7 +30,11 @@ class Geometry:
 
     @property
     def address_latency(self) -> int:
-        return 3 if self.config.tiling.hashed else max(tree_latency(self.config.inputs), 1) + 1
+        return (
+            3
+            if self.config.tiling.hashed
+            else max(total_latency(self.config.inputs, _ADDERS_PER_CLOCK), 1) + 1
+        )
 
     @property
     def head(self) -> int:
@@ -37,7 +43,7 @@ class Geometry:
 
     @property
     def sum_latency(self) -> int:
-        return tree_latency(self.config.tilings)
+        return total_latency(self.config.tilings, _ADDERS_PER_CLOCK)
 
     @property
     def summed(self) -> int:

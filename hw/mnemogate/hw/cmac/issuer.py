@@ -74,12 +74,10 @@ class Issuer(wiring.Component):
 
         owed = Signal(range(QUEUE_DEPTH + 1))
         m.d.sync += owed.eq(
-            owed
-            + delayed(m, operation.answers, reset_less=False)
-            - delayed(m, self.answered, reset_less=False)
+            owed + delayed(m, operation.answers, reset=True) - delayed(m, self.answered, reset=True)
         )
         # Once a request has waited a clock, `owed` counts all that went before it.
-        has_waited = delayed(m, request.valid & ~request.ready, reset_less=False)
+        has_waited = delayed(m, request.valid & ~request.ready, reset=True)
         may_switch = has_waited & (owed == 0) & ~self.is_replaying
         with m.If(may_switch):
             m.d.sync += admitted.eq(wanted)

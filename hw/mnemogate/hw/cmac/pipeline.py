@@ -82,7 +82,7 @@ class LearningPipeline(wiring.Component):
         is_void: dict[int, Value] = {geometry.head - 1: Const(0)}
         for stage in range(geometry.head, geometry.retired + 1):
             operations[stage] = staged(m, operations[stage - 1], f"stage{stage - geometry.head}")
-            is_void[stage] = delayed(m, is_void[stage - 1] | self.overflow, reset_less=False)
+            is_void[stage] = delayed(m, is_void[stage - 1] | self.overflow, reset=True)
         m.d.comb += [
             self.will_replay.eq(is_void[geometry.written] | self.overflow),
             self.is_replaying.eq(is_void[geometry.retired]),

@@ -79,7 +79,7 @@ class MatrixEngine(wiring.Component):
         first_column = address[:chunk_bits].shift_left(ceil_log2(config.chunk))
         m.d.comb += [
             sequencer.single.eq(single),
-            sequencer.start.eq(delayed(m, control.begin_sweep, 2, reset_less=False) | self._resume),
+            sequencer.start.eq(delayed(m, control.begin_sweep, 2, reset=True) | self._resume),
             sequencer.start_row.eq(self._next_row),
             sequencer.start_column.eq(delayed(m, Mux(single, first_column, 0))),
         ]

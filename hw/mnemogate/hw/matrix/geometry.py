@@ -9,7 +9,7 @@ from amaranth.utils import ceil_log2
 from mnemogate.model.machine import Array
 from mnemogate.model.matrix.config import MatrixConfig
 
-from ..datapath import product_latency, total_latency
+from ..datapath import index_bits, product_latency, total_latency
 
 #: Lanes that share control registers. Each group runs a clock behind the last, so no net crosses the chip.
 GROUP_LANES = 16
@@ -78,8 +78,8 @@ class Geometry:
         """One clock's work for every lane. `select` names one lane, if `selected` is set."""
         return data.StructLayout(
             {
-                "address": max(ceil_log2(self.depth), 1),
-                "word": max(ceil_log2(self.words), 1),
+                "address": index_bits(self.depth),
+                "word": index_bits(self.words),
                 "select": max(self.lane_bits, 1),
                 "selected": 1,
                 "probe": 1,  # the input is 1 in the selected lane and 0 elsewhere, which reads one weight

@@ -40,13 +40,13 @@ class LaneGroup(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         geometry = self._geometry
-        step = delayed(m, self.step_in, reset_less=False)
+        step = delayed(m, self.step_in, reset=True)
         m.d.comb += self.step_out.eq(step)
-        fetched = delayed(m, self._own_copy(m, step), geometry.travel, reset_less=False)
+        fetched = delayed(m, self._own_copy(m, step), geometry.travel, reset=True)
         word = delayed(m, step.word, geometry.travel)
-        multiplying = delayed(m, fetched, reset_less=False)
+        multiplying = delayed(m, fetched, reset=True)
         learning_clocks = product_latency(geometry.width("target"), geometry.width("input")) + 1
-        limiting = delayed(m, multiplying, geometry.learns * learning_clocks, reset_less=False)
+        limiting = delayed(m, multiplying, geometry.learns * learning_clocks, reset=True)
         write_address = delayed(m, limiting.address)
 
         products, saturations = [], []
@@ -61,12 +61,12 @@ class LaneGroup(wiring.Component):
             if geometry.learns:
                 learned, outside = self._learned(m, weight, value, multiplying.operand)
                 stored = Mux(limiting.learn, learned, stored)
-                saturations.append(delayed(m, outside & limiting.learn, reset_less=False))
+                saturations.append(delayed(m, outside & limiting.learn, reset=True))
             enable = limiting.learn | limiting.clear | (limiting.write & self._is_selected(limiting, lane))
             m.d.comb += [
                 ram.read_address.eq(step.address),
                 ram.write_address.eq(write_address),
-                ram.write_enable.eq(delayed(m, enable, reset_less=False)),
+                ram.write_enable.eq(delayed(m, enable, reset=True)),
                 ram.write_data.eq(delayed(m, stored[: len(ram.write_data)])),
             ]
         m.d.comb += self.sum_out.eq(delayed(m, (self.sum_in + total(m, products))[: len(self.sum_out)]))

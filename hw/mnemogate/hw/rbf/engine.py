@@ -14,6 +14,7 @@ from mnemogate.model.rbf.machine import RbfMachine
 
 from ..casts import limited, rounded
 from ..datapath import delayed, product, times_constant, total
+from ..packing import pack_words
 from ..protocol import Protocol, Verb
 from ..ram import Ram
 from ..streams import engine_signature
@@ -109,7 +110,7 @@ class RbfEngine(wiring.Component):
 
     def _fetched(self, m: Module, ram: Ram, clocks: int) -> Value:
         """The word of the step that entered `clocks` ago."""
-        m.d.comb += ram.read_address.eq(delayed(m, self._row, clocks - 2, reset_less=False))
+        m.d.comb += ram.read_address.eq(delayed(m, self._row, clocks - 2, reset=True))
         return delayed(m, ram.read_data)
 
     def _squares(self, m: Module, centre: Any) -> Value:
@@ -144,13 +145,9 @@ class RbfEngine(wiring.Component):
 
 
 def _flag(m: Module, value: Value, clocks: int) -> Value:
-    return delayed(m, value, clocks, reset_less=False)
+    return delayed(m, value, clocks, reset=True)
 
 
 def _ram(codes: Array, width: int) -> Ram:
     """A word for each row, with its first code lowest."""
-    mask = (1 << width) - 1
-    words = [
-        sum((code & mask) << (width * place) for place, code in enumerate(row)) for row in codes.tolist()
-    ]
-    return Ram(width * codes.shape[1], len(words), words)
+    return Ram(width * codes.shape[1], len(codes), pack_words((codes, width)))
