@@ -158,7 +158,7 @@ class Rbf(ScaledRegressor):
             message = (
                 f"{network.config.neurons} neurons reach a mean squared error of {error:.3g}, not the goal"
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         seen = {"input": range_of(inputs), "output": range_of(outputs)}
         encoding = RbfEncoding(
             input_scaling,
@@ -264,7 +264,7 @@ class Rbf(ScaledRegressor):
         if config.output is None:
             return outputs
         if outputs.min() == config.output.low or outputs.max() == config.output.high:
-            warnings.warn(f"some outputs reached the end of {config.output}", SaturationWarning, stacklevel=4)
+            warnings.warn(f"some outputs reached the end of {config.output}", SaturationWarning, stacklevel=3)
         return config.output.decode(outputs)
 
     def check_consistent(self) -> None:
