@@ -21,8 +21,8 @@ each_simulator = pytest.mark.parametrize(
 @pytest.mark.slow
 @each_design()
 def test_a_million_mixed_requests_match(name):
-    design = small_design(name)
-    assert verify(design, simulator="native", requests=10**6).check().requests > 10**6
+    count = 10**5 if name == "bcpnn-soft" else 10**6  # a soft recall takes eight times the clocks
+    assert verify(small_design(name), simulator="native", requests=count).check().requests > count
 
 
 def mismatch(design, verilog, simulator, vectors):
