@@ -6,6 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from .datapath import exceeds_constant
 from .protocol import HEADER_BITS, Direction, Fields, Outcome, Protocol, Verb, placed
 from .streams import VERB_BITS, SkidBuffer, beat_stream, core_signature, message_layout
 
@@ -75,18 +76,10 @@ def _out_of_range(message: Value, fields: Fields) -> Value:
             # Flipping the sign bit orders signed numbers as unsigned ones.
             rank = Cat(bits[:-1], ~bits[-1]) if field.signed else bits
             if high < field.span[1]:
-                faults.append(_exceeds(rank, high - field.span[0]))
+                faults.append(exceeds_constant(rank, high - field.span[0]))
             if field.low > field.span[0]:
-                faults.append(~_exceeds(rank, field.low - field.span[0] - 1))
+                faults.append(~exceeds_constant(rank, field.low - field.span[0] - 1))
     return Cat(faults).any() if faults else Const(0)
-
-
-def _exceeds(value: Value, bound: int) -> Value:
-    """`value > bound` as plain logic: for a constant, that is smaller and faster than a carry chain."""
-    result: Value = Const(0)
-    for position, bit in enumerate(value):
-        result = bit & result if bound >> position & 1 else bit | result
-    return result
 
 
 class Framer(wiring.Component):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from mnemogate.hw.programs import capture
 from mnemogate.model.errors import ToolError
 from mnemogate.model.storage import cache_directory
 
@@ -59,15 +60,7 @@ def has_icarus() -> bool:
 
 def run(command: Sequence[str | Path], cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
     """The command's output. If it fails, the error ends with the output's last lines."""
-    result = subprocess.run(
-        command,
-        cwd=cwd,
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
+    result = capture(command, cwd, env)
     if result.returncode:
         raise ToolError(f"{Path(command[0]).name} failed:\n" + "\n".join(result.stdout.splitlines()[-12:]))
     return result.stdout

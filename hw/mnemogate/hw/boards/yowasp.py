@@ -1,12 +1,13 @@
 """Running the FPGA tools, which come as Python packages."""
 
 import shlex
-import subprocess
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from mnemogate.model.errors import ToolError
+
+from ..programs import capture
 
 
 def run(command: str, directory: Path) -> str:
@@ -17,14 +18,7 @@ def run(command: str, directory: Path) -> str:
         raise ToolError(f"{tool} is not installed; get the FPGA tools with `pip install 'mnemogate[boards]'`")
     # Through this interpreter, because its scripts need not be on the PATH.
     launcher = f"import sys, {scripts[tool].module} as tool; sys.exit(tool.{scripts[tool].attr}())"
-    result = subprocess.run(
-        [sys.executable, "-c", launcher, *arguments],
-        cwd=directory,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
+    result = capture([sys.executable, "-c", launcher, *arguments], directory)
     if result.returncode:
         lines = result.stdout.splitlines()
         raise ToolError(
