@@ -37,7 +37,7 @@ _FIELD_WIRE = re.compile(
 
 
 def flat_streams(request_bits: int, response_bits: int) -> dict[str, wiring.Member]:
-    members = {}
+    members: dict[str, wiring.Member] = {}
     for name, flow, bits in ("request", In, request_bits), ("response", Out, response_bits):
         members |= {f"{name}_data": flow(bits), f"{name}_last": flow(1), f"{name}_valid": flow(1)}
         members[f"{name}_ready"] = flow(1).flip()

@@ -105,5 +105,5 @@ def _summary(findings: Findings, output: Path) -> str:
             "RAM": f"{choice.cost.ram_bits:,} bits, {choice.ram_share:.0%} of the starting formats'",
         }
         if core in files:
-            sections[title]["model"] = files[core]
+            sections[title]["model"] = str(files[core])
     return f"{options.aligned(sections)}\n\nOpen {output / 'report.html'}"
