@@ -92,7 +92,8 @@ def test_column_names_stay_text_in_the_report_and_the_export():
 
 def test_a_config_file_gives_options_and_the_command_line_overrides_it():
     Path("job.toml").write_text(
-        'target = "torque"\ntilings = 4\nlevels = [9, 5]\nhash_size = "none"\npasses = 2\n[formats]\nweight = "12 wrap"\n'
+        'target = "torque"\ntilings = 4\nlevels = [9, 5]\nhash_size = "none"\npasses = 2\n'
+        '[formats]\nweight = "12 wrap"\n'
     )
     succeed("fit cmac data.csv --config job.toml --tilings 2 -o model.npz")
     cmac = load("model.npz")

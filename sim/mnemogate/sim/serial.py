@@ -49,7 +49,7 @@ def open_line(port: PathLike, baud: int = wire.DEFAULT_BAUD) -> Any:
     try:
         import serial
     except ImportError as error:
-        raise ToolError("pyserial is not installed; get it with `pip install 'mnemogate[boards]'`") from error
+        raise ToolError("pyserial is not installed; get it with `pip install pyserial`") from error
     try:
         return serial.Serial(os.fspath(port), baud, timeout=_POLL, write_timeout=60, exclusive=True)
     except (OSError, ValueError) as error:

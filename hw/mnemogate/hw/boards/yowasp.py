@@ -15,7 +15,7 @@ def run(command: str, directory: Path) -> str:
     tool, *arguments = shlex.split(command)
     scripts = entry_points(group="console_scripts", name=tool)
     if not scripts:
-        raise ToolError(f"{tool} is not installed; get the FPGA tools with `pip install 'mnemogate[boards]'`")
+        raise ToolError(f"{tool} is not installed; run `pip install '.[boards]'` in a clone of mnemogate")
     # Through this interpreter, because its scripts need not be on the PATH.
     launcher = f"import sys, {scripts[tool].module} as tool; sys.exit(tool.{scripts[tool].attr}())"
     result = capture([sys.executable, "-c", launcher, *arguments], directory)
