@@ -62,7 +62,7 @@ def test_two_drivers_of_one_net_are_an_error():
 
 
 def test_a_missing_tool_says_how_to_get_it(tmp_path):
-    with pytest.raises(ToolError, match=r"pip install 'mnemogate\[boards\]'"):
+    with pytest.raises(ToolError, match=r"pip install '\.\[boards\]'"):
         yowasp.run("yowasp-absent", tmp_path)
 
 
