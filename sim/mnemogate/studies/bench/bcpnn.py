@@ -1,20 +1,17 @@
 """The BCPNN, beside plain NumPy in the same run, and beside other projects' figures from another machine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from sklearn.naive_bayes import CategoricalNB
-from threadpoolctl import threadpool_limits
 
 from mnemogate.model.bcpnn import Bcpnn, BcpnnClassifier, noisy_cues, random_patterns
 from mnemogate.model.machine import Array
 
 from ..datasets import digits
-from .timing import Measurement, peak_bytes, rate
+from .timing import Measurement, on_all_threads, one_thread, peak_bytes, rate
 
 _PATTERNS, _RECALLS = "patterns/s", "recalls/s"
 _BATCH_CELLS, _SINGLES = 2_000_000, 200  # a batch has this many pairs of hypercolumns
@@ -82,7 +79,7 @@ class NumpyBcpnn:
 
 
 def measure() -> Iterator[Measurement]:
-    with _one_thread():
+    with one_thread():
         for size in 10, 17, 32:
             yield from _beside_numpy(size)
         yield from _options(20)
@@ -90,17 +87,6 @@ def measure() -> Iterator[Measurement]:
         yield from _tables()
     for size in 10, 32:
         yield _threads(size)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    config: Any = numba.config
-    threads, config.NUMBA_NUM_THREADS = config.NUMBA_NUM_THREADS, 1
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        config.NUMBA_NUM_THREADS = threads
 
 
 def _workload(size: int, stored: int | None = None) -> tuple[Array, Array, Array]:
@@ -190,12 +176,7 @@ def _tables() -> Iterator[Measurement]:
 def _threads(size: int) -> Measurement:
     _, patterns, cues = _workload(size)
     memory, cues = Bcpnn(size, size).fit(patterns), np.tile(cues, (10, 1))
-    config: Any = numba.config
-    together, threads = rate(lambda: memory.recall(cues), len(cues)), config.NUMBA_NUM_THREADS
-    with _one_thread():
-        alone = rate(lambda: memory.recall(cues), len(cues))
-    job, interface = f"BCPNN {size} x {size}: recall", f"batch call, {threads} threads"
-    return Measurement(job, interface, together, _RECALLS, "one thread", alone, 1.7 if threads > 1 else None)
+    return on_all_threads(f"BCPNN {size} x {size}: recall", lambda: memory.recall(cues), len(cues), _RECALLS)
 
 
 def _timed(job: str, call: Callable[[], object]) -> Measurement:

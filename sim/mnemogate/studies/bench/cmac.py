@@ -4,14 +4,13 @@ import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numba
 import numpy as np
 
 from mnemogate.model.cmac import Cmac
 from mnemogate.model.jit import kernel
 from mnemogate.model.machine import Array
 
-from .timing import Measurement, peak_bytes, rate
+from .timing import Measurement, on_all_threads, peak_bytes, rate
 
 _ROWS, _SINGLES, _LEVELS = 500_000, 2_000, 33
 _STEPS, _PREDICTIONS = "steps/s", "predictions/s"
@@ -176,18 +175,7 @@ def _large() -> Measurement:
 def _threads() -> Measurement:
     cmac, X, y = _job(32)
     cmac.partial_fit(X, y)
-    config: Any = numba.config
-    threads = config.NUMBA_NUM_THREADS
-    together = rate(lambda: cmac.predict(X), _ROWS)
-    config.NUMBA_NUM_THREADS = 1
-    try:
-        alone = rate(lambda: cmac.predict(X), _ROWS)
-    finally:
-        config.NUMBA_NUM_THREADS = threads
-    job, target = "CMAC, 32 tilings: predict", 1.7 if threads > 1 else None
-    return Measurement(
-        job, f"batch call, {threads} threads", together, _PREDICTIONS, "one thread", alone, target
-    )
+    return on_all_threads("CMAC, 32 tilings: predict", lambda: cmac.predict(X), _ROWS, _PREDICTIONS)
 
 
 def _automatic_fit() -> Measurement:

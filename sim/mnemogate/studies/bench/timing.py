@@ -2,8 +2,13 @@
 
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
+
+import numba
+from threadpoolctl import threadpool_limits
 
 SECONDS_PER_MEASUREMENT = 0.25
 
@@ -45,6 +50,27 @@ def rate(job: Callable[[], object], items: int) -> float:
         job()
         times.append(time.perf_counter() - start)
     return items / min(times)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    config: Any = numba.config
+    threads, config.NUMBA_NUM_THREADS = config.NUMBA_NUM_THREADS, 1
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        config.NUMBA_NUM_THREADS = threads
+
+
+def on_all_threads(job: str, call: Callable[[], object], items: int, unit: str) -> Measurement:
+    """A batch call beside the same call on one thread."""
+    config: Any = numba.config
+    together, threads = rate(call, items), config.NUMBA_NUM_THREADS
+    with one_thread():
+        alone = rate(call, items)
+    target = 1.7 if threads > 1 else None
+    return Measurement(job, f"batch call, {threads} threads", together, unit, "one thread", alone, target)
 
 
 def peak_bytes(job: Callable[[], object]) -> int:
