@@ -69,6 +69,7 @@ class Pinout:
     bitstream: str
     programmer: str
     caveat: str = ""
+    large_design_options: str = ""  #: for the router, above `routing.LARGE_DESIGN_LUTS`
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,8 @@ _BOARDS = (
             packer="yowasp-ecppack --compress routed {bitstream}",
             bitstream="bit",
             programmer="openFPGALoader -b ulx3s",
+            # The default placer leaves a large core's paths a quarter slower.
+            large_design_options="--placer static",
         ),
     ),
     Board("xc7", "Xilinx 7-series (XC7A100T)", XILINX, Resources(63400, 126800, 270, 240)),

@@ -103,7 +103,7 @@ def route(
             design, board, [_CORE, *sources], f"{name}_board", folder, [f"write_json {NETLIST}"]
         )
         check_capacity(board, netlist.resources)
-        runs = tuple(run_nextpnr(board, mhz, seed, folder) for seed in seeds)
+        runs = tuple(run_nextpnr(board, mhz, seed, netlist.resources.luts, folder) for seed in seeds)
     luts = max([netlist.resources.luts, *(run.logic_cells for run in runs)])
     return Routed(board, mhz, dataclasses.replace(netlist.resources, luts=luts), runs)
 

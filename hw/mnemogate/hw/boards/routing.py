@@ -14,6 +14,7 @@ from .fit import DoesNotFitError
 from .synthesis import NETLIST
 
 LOG, REPORT = "routing.log", "routing.json"
+LARGE_DESIGN_LUTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,11 @@ class Routing:
     critical_path: str
 
 
-def run_nextpnr(board: Board, mhz: int, seed: int, directory: Path) -> Routing:
+def run_nextpnr(board: Board, mhz: int, seed: int, luts: int, directory: Path) -> Routing:
     pins = board.pins()
     options = f"--json {NETLIST} --freq {mhz} --seed {seed} --timing-allow-fail --report {REPORT} -q -l {LOG}"
+    if luts > LARGE_DESIGN_LUTS:
+        options += f" {pins.large_design_options}"
     try:
         yowasp.run(f"{pins.router} {options}", directory)
     except ToolError:
