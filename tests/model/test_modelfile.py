@@ -44,7 +44,7 @@ def test_a_saved_memory_comes_back_whole(name, parameters, tmp_path):
     "path", sorted(FIXTURES.glob("v*/*.npz")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_a_file_of_every_version_answers_as_it_did(path):
-    table = CASES[path.stem.removesuffix("-float")][2]
+    table = CASES[path.stem.removesuffix("-float").removesuffix("-frozen")][2]
     answers = load(path).predict_table(table.head(8)).reset_index(drop=True)
     pd.testing.assert_frame_equal(
         answers, pd.read_csv(path.with_suffix(".csv")), check_dtype=False, rtol=1e-9
@@ -120,6 +120,7 @@ def leaves(node, path=()):
     return [path]
 
 
+@pytest.mark.filterwarnings("ignore::mnemogate.model.errors.SaturationWarning")
 @pytest.mark.parametrize("name", CASES)
 def test_any_absurd_header_value_is_refused_or_harmless(name, tmp_path):
     """Allocating 10**12 of anything would raise MemoryError, which is no InputError."""
