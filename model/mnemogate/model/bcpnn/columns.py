@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError, check_integer
+from ..jit import kernel, packed
 from ..machine import Array
 from .checks import UNKNOWN
 from .config import MAX_SYNAPSES, MAX_UNITS
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 Cells = list[Array]
 _REFINEMENTS = 4
+_FEW_EDGES = 32  # up to here, comparing with every edge beats a search
 _ALWAYS_INDICES = 16  # whole numbers below this are unit numbers, however few of them occur
 
 
@@ -60,8 +62,11 @@ class Column:
         if self.labels:
             units = {label: unit for unit, label in enumerate(self.labels)}
             return np.array([units.get(cell, UNKNOWN) for cell in cells], np.int64)
-        is_unknown = np.isnan(cells) | (self.holds_indices & (cells == UNKNOWN))
-        return np.where(is_unknown, UNKNOWN, np.searchsorted(self.edges, cells))
+        return _bins_of(packed(cells, np.float64), self._edges, self.holds_indices)
+
+    @cached_property
+    def _edges(self) -> Array:
+        return np.array(self.edges, np.float64)
 
     def decode(self, units: Array) -> Array:
         return (np.array(self.labels, object) if self.labels else np.array(self.values))[units]
@@ -76,16 +81,33 @@ class Column:
         return "units 0 up: " + ", ".join(f"{value:.12g}" for value in self.values)
 
 
+@kernel
+def _bins_of(cells: Array, edges: Array, holds_indices: bool) -> Array:
+    units = np.zeros(len(cells), np.int64)
+    if len(edges) > _FEW_EDGES:
+        units[:] = np.searchsorted(edges, cells)
+    else:
+        for edge in edges:
+            for row in range(len(cells)):
+                units[row] += cells[row] > edge
+    for row, cell in enumerate(cells):
+        is_unknown = np.isnan(cell) | (holds_indices & (cell == UNKNOWN))
+        units[row] = UNKNOWN if is_unknown else units[row]
+    return units
+
+
 def read_cells(table: DataFrame, columns: Sequence[Column] | None = None) -> Cells:
     """Each column read as its `Column` says, or else as what it mostly holds."""
     from .. import tables
 
-    cells = []
-    for position, (_, series) in enumerate(table.items()):
-        is_numeric = tables.is_numeric(series) if columns is None else not columns[position].labels
-        convert = tables.to_numbers if is_numeric else tables.to_labels
-        cells.append(convert(table.iloc[:, [position]], blanks=True)[:, 0])
-    return cells
+    if columns is None:
+        are_numeric = [tables.is_numeric(series) for _, series in table.items()]
+    else:
+        are_numeric = [not column.labels for column in columns]
+    # Two selections in all, because each one costs pandas more than reading a small column does.
+    numbers = iter(tables.to_numbers(table.iloc[:, are_numeric], blanks=True).T.copy())
+    labels = iter(tables.to_labels(table.iloc[:, np.logical_not(are_numeric)], blanks=True).T)
+    return [next(numbers if is_numeric else labels) for is_numeric in are_numeric]
 
 
 def is_blank(cells: Array) -> Array:
@@ -107,7 +129,7 @@ def is_oversized(columns: Sequence[Column]) -> bool:
 
 
 def encode(columns: Sequence[Column], cells: Cells) -> Array:
-    return np.stack([column.encode(each) for column, each in zip(columns, cells, strict=True)], axis=1)
+    return np.array([column.encode(each) for column, each in zip(columns, cells, strict=True)]).T.copy()
 
 
 def with_blanks_drawn(patterns: Array, rng: np.random.Generator) -> Array:

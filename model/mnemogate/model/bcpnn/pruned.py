@@ -27,7 +27,6 @@ MAX_GROUPS = 1 << 26
 BIASES, ENTRIES, ENDS = range(3)
 _BIAS_OCTAVE_BITS = 5
 _MOST_NATS = 700  # e to this power is still a float
-_DENSE_IS_FASTER = 16  # vectorised rows beat lists of entries down to about one synapse in this many
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,10 +137,6 @@ class CompressedRows(SweepMachine):
 
     def _derive_weights(self) -> Weights:
         config, (sources, targets, values) = self.config, self._entries()
-        if config.size**2 <= _DENSE_IS_FASTER * len(values):
-            matrix = np.zeros((config.size, config.size), values.dtype)
-            matrix[sources, targets] = values
-            return Weights.dense(self.biases, matrix)
         starts = np.searchsorted(sources, np.arange(config.size + 1))
         return Weights.sparse(self.biases, np.zeros(self.ends.T.shape), starts, targets, values)
 

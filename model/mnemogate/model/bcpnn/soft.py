@@ -6,6 +6,7 @@ hypercolumn's sum scales all its targets alike.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..casts import TRUNCATE, round_shift
 from ..jit import inline, kernel
 from ..machine import Array
 from .config import OCTAVE, SweepConfig
-from .weights import Weights, expand_row
+from .weights import Weights, add_row, expand_row
 from .winners import strongest
 
 SILENT_OCTAVES = 12  #: a unit this far below the winner has no activity, and sinks no further
@@ -53,20 +54,21 @@ def to_soft_scale(codes: Any, config: SweepConfig) -> Any:
 
 def soft_weights(weights: Weights, config: SweepConfig) -> Weights:
     """What `settle_softly` mixes: float weights as ratios, and codes as indices of POWERS."""
+    convert = np.exp if config.weight is None else partial(_exponents, config=config)
+    return weights.mapped(config, to_soft_scale(weights.biases, config), convert).for_expanding(config)
 
-    def convert(values: Array) -> Array:
-        if config.weight is None:
-            return np.exp(values)
-        scaled = to_soft_scale(values.astype(np.int32), config)
-        return np.clip(scaled, LOWEST_WEIGHT, HIGHEST_WEIGHT) + EXPONENT_BIAS
 
-    biases = to_soft_scale(weights.biases, config)
-    if weights.matrix.size:
-        return Weights.dense(biases, convert(weights.matrix))
-    sources = np.repeat(np.arange(config.size, dtype=np.int32), np.diff(weights.starts))
-    bases = weights.defaults[sources, config.owners[weights.targets]]
-    excess = convert(bases + weights.excess) - convert(bases)
-    return Weights.sparse(biases, convert(weights.defaults), weights.starts, weights.targets, excess)
+def lone_weights(weights: Weights, config: SweepConfig) -> Weights:
+    """What a hypercolumn adds to the support when only its winner is active: there is nothing to mix."""
+    if config.weight is None:
+        return weights
+    logarithms = _logarithms_of_powers()
+    return weights.mapped(config, weights.biases, lambda codes: logarithms[_exponents(codes, config)])
+
+
+def _exponents(codes: Array, config: SweepConfig) -> Array:
+    scaled = to_soft_scale(codes.astype(np.int32), config)
+    return np.clip(scaled, LOWEST_WEIGHT, HIGHEST_WEIGHT) + EXPONENT_BIAS
 
 
 # The three operations in which the arithmetics differ. `step` is a float, or a shift in fixed point.
@@ -99,34 +101,41 @@ def _logarithm(total: Any) -> Any:
     return (top << FRACTION) + LOGARITHMS[(total >> (top - LOG_BITS)) & ((1 << LOG_BITS) - 1)]
 
 
+@kernel
+def _logarithms_of_powers() -> Array:
+    return np.array([_logarithm(max(np.int64(power), 1 << MANTISSA_BITS)) for power in POWERS], np.int32)
+
+
 @inline
-def _add_hypercolumn(
-    support: Array,
-    sums: Array,
-    row: Array,
-    weights: Weights,
-    offsets: Array,
-    k: int,
-    depths: Array,
-    rule: Any,
+def _add_mixture(
+    support: Array, scratch: Any, weights: Weights, offsets: Array, k: int, depths: Array, rule: Any
 ) -> None:
-    """support[j] += log(sum over i in hypercolumn k of w[i, j] * p[i]), for j outside k."""
-    step, silent = rule
+    """support[j] += log(sum over i in hypercolumn k of w[i, j] * p[i]). Inside k, all gain the same."""
+    (sums, row), (step, silent) = scratch, rule
     for unit in range(len(sums)):
         sums[unit] = 0
     for source in range(offsets[k], offsets[k + 1]):
         if depths[source] < silent:
             expand_row(row, weights, source, offsets)
             _mix(sums, row, _stepped(depths[source], step))
-    for unit in range(np.uint64(offsets[k])):
+    for unit in range(len(sums)):
         support[unit] += _logarithm(sums[unit])
-    for unit in range(np.uint64(offsets[k + 1]), np.uint64(len(sums))):
-        support[unit] += _logarithm(sums[unit])
+
+
+@inline
+def _lone_unit(depths: Array, first: int, end: int, silent: Any) -> int:
+    """The only one of these units that is active, or -1."""
+    active = total = 0
+    for unit in range(np.uint64(first), np.uint64(end)):
+        active += depths[unit] < silent
+        total += (depths[unit] < silent) * np.int64(unit)
+    return total if active == 1 else -1
 
 
 @kernel
 def settle_softly(
     arrays: tuple,
+    lone_arrays: tuple,
     offsets: Array,
     evidence: Any,
     step: Any,
@@ -138,15 +147,11 @@ def settle_softly(
     answers: Array,
     supports: Array,
 ) -> None:
-    """As `settle`, with `arrays` from `soft_weights`. `supports` gets the potentials, less the winner's."""
-    weights, columns = Weights(*arrays), len(offsets) - 1
+    """As `settle`, on `soft_weights` and `lone_weights`. `supports` gets the potentials less the winner's."""
+    weights, lone, columns = Weights(*arrays), Weights(*lone_arrays), len(offsets) - 1
     size, kind = len(weights.biases), np.asarray(silent).dtype
-    support, sums, row, depths = (
-        np.empty(size, kind),
-        np.empty(size, kind),
-        np.empty(size, kind),
-        np.empty(size, kind),
-    )
+    support, depths = np.empty(size, kind), np.empty(size, kind)
+    scratch = np.empty(size, kind), np.empty(size, kind)
     for n in range(len(cues)):
         for h in range(columns):
             for unit in range(offsets[h], offsets[h + 1]):
@@ -158,8 +163,13 @@ def settle_softly(
             for k in range(columns):
                 if cues[n, k] >= 0:
                     support[offsets[k] + cues[n, k]] += evidence
-                if cues[n, k] >= 0 or sweep > 1:
-                    _add_hypercolumn(support, sums, row, weights, offsets, k, depths, (step, silent))
+                elif sweep == 1:
+                    continue
+                winner = _lone_unit(depths, offsets[k], offsets[k + 1], silent)
+                if winner >= 0:
+                    add_row(support, lone, winner, 1, (0, size))
+                else:
+                    _add_mixture(support, scratch, weights, offsets, k, depths, (step, silent))
 
             settled = True
             for h in range(columns):

@@ -12,7 +12,7 @@ from ..jit import in_parallel
 from ..machine import Array, Arrays, Machine
 from ..numbers import Format
 from .config import OCTAVE, SweepConfig
-from .soft import FRACTION, settle_softly, soft_limits, soft_weights, to_soft_scale
+from .soft import FRACTION, lone_weights, settle_softly, soft_limits, soft_weights, to_soft_scale
 from .weights import Weights
 from .winners import settle
 
@@ -112,10 +112,12 @@ class SweepMachine(Machine):
     def _bind_kernel(self, weights: Weights) -> Callable[..., None]:
         config, evidence = self.config, self._settings["evidence"]
         if config.step is None:
-            return partial(settle, tuple(weights), config.offsets, evidence, self._settings["inertia"])
+            arrays = tuple(weights.for_adding())
+            return partial(settle, arrays, config.offsets, evidence, self._settings["inertia"])
         return partial(
             settle_softly,
             tuple(soft_weights(weights, config)),
+            tuple(lone_weights(weights, config).for_adding()),
             config.offsets,
             to_soft_scale(evidence, config),
             float(config.step) if config.weight is None else config.step_shift,

@@ -1,12 +1,16 @@
 """Log weights in the form that recall reads, whichever store they came from."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..jit import inline
+from ..jit import inline, kernel, packed
 from ..machine import Array
 from .config import SweepConfig
+
+_DENSE_IS_FASTER = 16  # vectorised rows beat lists of entries down to about one synapse in this many
+_LARGEST_SPREAD_MATRIX = 1 << 24
 
 
 class Weights(NamedTuple):
@@ -50,14 +54,38 @@ class Weights(NamedTuple):
             entries = np.tile(np.arange(size, dtype=np.int32), len(sources)), self.matrix.ravel()
         return self.sparse(self.biases, self.defaults, np.cumsum(lengths), *entries)
 
+    def for_adding(self) -> Self:
+        """Weights with the same effect in `add_row`, as a matrix where that is faster."""
+        if not self._is_faster_as_matrix() or np.abs(self.excess).max() > np.iinfo(np.int16).max:
+            return self
+        matrix = np.zeros((len(self.biases),) * 2, self.matrix.dtype)
+        _add_rows(tuple(self), np.arange(len(matrix)), matrix)
+        return self.dense(self.biases, matrix)
+
+    def for_expanding(self, config: SweepConfig) -> Self:
+        """The same weights, as a matrix where that is faster."""
+        if not self._is_faster_as_matrix():
+            return self
+        return self.dense(self.biases, self.rows(config, np.arange(config.size)))
+
+    def _is_faster_as_matrix(self) -> bool:
+        return len(self.biases) ** 2 <= min(_DENSE_IS_FASTER * len(self.excess), _LARGEST_SPREAD_MATRIX)
+
+    def mapped(self, config: SweepConfig, biases: Array, convert: Callable[[Array], Array]) -> Self:
+        """With `convert` applied to every weight."""
+        if self.matrix.size:
+            return self.dense(biases, convert(self.matrix))
+        sources = np.repeat(np.arange(config.size, dtype=np.int32), np.diff(self.starts))
+        bases = self.defaults[sources, config.owners[self.targets]]
+        excess = convert(bases + self.excess) - convert(bases)
+        return self.sparse(biases, convert(self.defaults), self.starts, self.targets, excess)
+
     def rows(self, config: SweepConfig, sources: Array) -> Array:
         """The weights from these units to all."""
         if self.matrix.size:
             return self.matrix[sources]
-        rows = self.defaults[sources][:, config.owners].astype(self.excess.dtype)
-        for row, source in zip(rows, sources, strict=True):
-            entries = slice(self.starts[source], self.starts[source + 1])
-            np.add.at(row, self.targets[entries], self.excess[entries])
+        rows = np.repeat(self.defaults[sources], config.units, axis=1)
+        _add_rows(tuple(self), packed(sources, np.int64), rows)
         return rows
 
 
@@ -70,16 +98,20 @@ def without_own(rows: Array, owners: Array, starts: Array) -> Array:
 
 
 @inline
-def add_row(support: Array, weights: Any, source: int, sign: int) -> None:
-    """Add or subtract one unit's weights. Defaults are left out: they favour no unit of a hypercolumn."""
+def add_row(support: Array, weights: Any, source: int, sign: int, wanted: tuple[int, int]) -> None:
+    """Add or subtract one unit's weights, at least toward the `wanted` range of units.
+
+    Defaults are left out: they favour no unit of a hypercolumn.
+    """
+    first, end = np.uint64(wanted[0]), np.uint64(wanted[1])
     if weights.matrix.size == 0:
         for entry in range(np.uint64(weights.starts[source]), np.uint64(weights.starts[source + 1])):
             support[np.uint32(weights.targets[entry])] += sign * weights.excess[entry]
     elif sign > 0:
-        for unit in range(len(support)):
+        for unit in range(first, end):
             support[unit] += weights.matrix[source, unit]
     else:
-        for unit in range(len(support)):
+        for unit in range(first, end):
             support[unit] -= weights.matrix[source, unit]
 
 
@@ -93,4 +125,10 @@ def expand_row(row: Array, weights: Any, source: int, offsets: Array) -> None:
     for column in range(len(offsets) - 1):
         for unit in range(offsets[column], offsets[column + 1]):
             row[unit] = weights.defaults[source, column]
-    add_row(row, weights, source, 1)
+    add_row(row, weights, source, 1, (0, len(row)))
+
+
+@kernel
+def _add_rows(arrays: tuple, sources: Array, rows: Array) -> None:
+    for position, source in enumerate(sources):
+        add_row(rows[position], Weights(*arrays), source, 1, (0, rows.shape[1]))

@@ -22,9 +22,19 @@ def strongest(support: Array, first: int, end: int) -> int:
 
 
 @inline
-def _activate(support: Array, weights: Weights, unit: int, inertia: Any, sign: int) -> None:
-    add_row(support, weights, unit, sign)
+def _activate(support: Array, weights: Weights, unit: int, inertia: Any, sign: int, wanted: Any) -> None:
+    add_row(support, weights, unit, sign, wanted)
     support[unit] += sign * inertia
+
+
+@inline
+def _unknown_units(cues: Array, n: int, offsets: Array) -> tuple[int, int]:
+    """The range from cue n's first unknown hypercolumn to its last."""
+    first, end = offsets[-1], offsets[0]
+    for h in range(len(offsets) - 1):
+        if cues[n, h] < 0:
+            first, end = min(first, offsets[h]), offsets[h + 1]
+    return first, end
 
 
 @kernel
@@ -48,12 +58,13 @@ def settle(
     support = np.empty_like(weights.biases)
     state, before = np.empty(columns, np.int64), np.empty(columns, np.int64)
     for n in range(len(cues)):
+        wanted = _unknown_units(cues, n, offsets) if clamps[n] and not supports.size else (0, len(support))
         for unit in range(len(support)):
             support[unit] = weights.biases[unit]
         for h in range(columns):
             state[h] = before[h] = cues[n, h]
             if state[h] >= 0:
-                _activate(support, weights, offsets[h] + state[h], inertia, 1)
+                _activate(support, weights, offsets[h] + state[h], inertia, 1, wanted)
                 support[offsets[h] + state[h]] += evidence
 
         for sweep in range(1, max_sweeps + 1):
@@ -70,9 +81,9 @@ def settle(
             for h in range(columns):
                 before[h], state[h] = state[h], answers[n, h]
                 if state[h] != before[h]:
-                    _activate(support, weights, offsets[h] + state[h], inertia, 1)
+                    _activate(support, weights, offsets[h] + state[h], inertia, 1, wanted)
                     if before[h] >= 0:
-                        _activate(support, weights, offsets[h] + before[h], inertia, -1)
+                        _activate(support, weights, offsets[h] + before[h], inertia, -1, wanted)
 
         for unit in range(supports.shape[1]):
             supports[n, unit] = support[unit]

@@ -129,19 +129,30 @@ def _beside_numpy(size: int) -> Iterator[Measurement]:
 
 
 def _options(size: int) -> Iterator[Measurement]:
+    """Each may be three times slower than its extra work explains."""
     stream, patterns, cues = _workload(size, stored=60)
 
-    def rates(**options: Any) -> tuple[float | None, float]:
-        memory, some = Bcpnn(size, size, **options).fit(patterns), cues[: 50 if "soft" in options else None]
-        recalls = rate(lambda: memory.recall(some), len(some))
-        return None if "density" in options else rate(lambda: memory.store(stream), len(stream)), recalls
+    def recalls_and_work(**options: Any) -> tuple[float, float]:
+        """A soft sweep is twice the work: it reads every active row, not only those that changed."""
+        memory = Bcpnn(size, size, **options).fit(patterns)
+        sweeps = memory.recall_details(cues).sweeps.mean()
+        return rate(lambda: memory.recall(cues), len(cues)), sweeps * (2 if memory.soft else 1)
 
-    usual = rates()
+    def stores(**options: Any) -> float:
+        memory = Bcpnn(size, size, **options).fit(patterns)
+        return rate(lambda: memory.store(stream), len(stream))
+
+    def beside_defaults(job: str, unit: str, ours: float, usual: float, work: float) -> Measurement:
+        baseline = f"the defaults, at {work:.2g} times the work"
+        return Measurement(job, "batch call", ours, unit, baseline, usual / work, 1 / 3)
+
+    usual_stores, (usual_recalls, usual_work) = stores(), recalls_and_work()
     for name, options in _OPTIONS.items():
-        job, (stores, recalls) = f"BCPNN {size} x {size}, {name}", rates(**options)
-        if stores and "soft" not in options:
-            yield Measurement(f"{job}: store", "batch call", stores, _PATTERNS, "the defaults", usual[0])
-        yield Measurement(f"{job}: recall", "batch call", recalls, _RECALLS, "the defaults", usual[1])
+        job, (recalls, work) = f"BCPNN {size} x {size}, {name}", recalls_and_work(**options)
+        if not options.keys() & {"density", "soft"}:
+            searched = options.get("slots", 1)
+            yield beside_defaults(f"{job}: store", _PATTERNS, stores(**options), usual_stores, searched)
+        yield beside_defaults(f"{job}: recall", _RECALLS, recalls, usual_recalls, work / usual_work)
     memory = Bcpnn(size, size).fit(patterns)
     yield _timed(f"BCPNN {size} x {size}: prune to 20%", lambda: memory.prune(0.2))
     yield _timed(
