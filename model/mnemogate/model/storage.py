@@ -1,9 +1,12 @@
 """Where files go, and how they get there whole."""
 
+import functools
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +20,13 @@ def cache_directory(name: str) -> Path:
     return (
         Path(os.environ.get("MNEMOGATE_CACHE") or platformdirs.user_cache_dir("mnemogate")).absolute() / name
     )
+
+
+@functools.cache
+def source_digest(*packages: str) -> str:
+    """Of all the code in these packages, so that nothing cached outlives a change to it."""
+    paths = (path for name in packages for path in sorted(Path(str(files(name))).rglob("*.py")))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 @contextmanager

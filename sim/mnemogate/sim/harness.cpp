@@ -13,12 +13,13 @@ enum Pace : uint8_t { OFFER = 1, ACCEPT = 2 };
 struct Simulation {
     VerilatedContext context;
     Vtop top{&context};
+    int edges_per_clock;
 
     void tick() {
-        top.clk = 0;
-        top.eval();
-        top.clk = 1;
-        top.eval();
+        for (int edge = 0; edge < edges_per_clock; edge++) {
+            top.clk = !top.clk;
+            top.eval();
+        }
     }
 };
 
@@ -40,10 +41,13 @@ struct Job {
     int64_t cycles;
 };
 
-extern "C" void* open_core(const char* argument) {
+extern "C" void* open_core(const char* argument, int edges_per_clock) {
     auto* simulation = new Simulation;
     const char* arguments[] = {"", argument};
     simulation->context.commandArgs(2, arguments);
+    simulation->edges_per_clock = edges_per_clock;
+    simulation->top.clk = 1;
+    simulation->top.eval();  // loads the RAMs
     return simulation;
 }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,17 +42,20 @@ class _Job(ctypes.Structure):
 class NativeCore:
     """A transport to Verilog that has a core's stream ports. `cycles` counts the clocks so far."""
 
-    def __init__(self, verilog: str, top: str, ports: Ports, options: Sequence[str] = ()) -> None:
+    def __init__(
+        self, verilog: str, top: str, ports: Ports, options: Sequence[str] = (), optimised: bool = False
+    ) -> None:
         self._ports = ports
         self.cycles = 0
         with tempfile.TemporaryDirectory() as contents:
-            hoisted = verilator.hoist_memory_contents(verilog, Path(contents))
-            self._library = ctypes.CDLL(
-                str(verilator.build(hoisted, top, _HARNESS, options=options, link=["-shared"]))
+            hoisted, edges = _with_fewest_edges(verilator.hoist_memory_contents(verilog, Path(contents)))
+            library = verilator.build(
+                hoisted, top, _HARNESS, options=options, link=["-shared"], optimised=optimised
             )
+            self._library = ctypes.CDLL(str(library))
             self._library.open_core.restype = ctypes.c_void_p
-            self._core = ctypes.c_void_p(self._library.open_core(os.fsencode(f"+contents={contents}")))
-            self.reset()  # the first clock also loads the RAMs
+            self._core = ctypes.c_void_p(self._library.open_core(os.fsencode(f"+contents={contents}"), edges))
+        self.reset()
 
     def reset(self) -> None:
         self._library.reset_core(self._open_core())
@@ -88,3 +92,13 @@ class NativeCore:
         if not self._core:
             raise CoreError("this simulation has been closed")
         return self._core
+
+
+def _with_fewest_edges(verilog: str) -> tuple[str, int]:
+    """Equivalent Verilog, and the edges of `clk` that make one of its clocks.
+
+    Each edge costs an evaluation. Logic that only ever waits for the rising one can take a clock on both.
+    """
+    if set(re.findall(r"edge\s+\w+", verilog)) == {"edge clk"} and "negedge" not in verilog:
+        return verilog.replace("posedge clk", "edge clk"), 1
+    return verilog, 2

@@ -8,8 +8,10 @@ from pathlib import Path
 from mnemogate.hw.buses.catalog import (
     BUSES,
     Hosted,
+    affordable_requests,
     bench_patience,
     bus_verilog,
+    clocks_per_request,
     host_verilog,
     request_clocks,
 )
@@ -36,6 +38,7 @@ DEFAULT_REQUESTS = 2_000
 MAX_REQUESTS = 20_000_000
 # Past this many clocks, cocotb would take more than a few seconds.
 _LONG_RUN_CYCLES = 100_000
+_CYCLES_WORTH_OPTIMISING = 5_000_000
 # The clocks that a default mix may take on each simulator, and the fewest requests that it has all the same.
 _BUDGETS = {
     "native": (800_000, 100),
@@ -140,19 +143,15 @@ def _choose_simulator(
         return check_choice("simulator", simulator, SIMULATORS)
     mixed = DEFAULT_REQUESTS if requests is None else requests
     reads = 2 * design.machine.state_words
-    clocks = mixed * _clocks_per_request(design, bus) + reads * (1 + request_clocks(design, bus))
+    clocks = mixed * clocks_per_request(design, bus) + reads * (1 + request_clocks(design, bus))
     return best_simulator(long_run=waves is None and passes * clocks > _LONG_RUN_CYCLES)
 
 
 def _make_vectors(design: Design, bus: str, simulator: str, requests: int | None, seed: int) -> Vectors:
     clocks, fewest = _BUDGETS[simulator]
-    affordable = min(max(int(clocks / _clocks_per_request(design, bus)), fewest), DEFAULT_REQUESTS)
+    affordable = affordable_requests(design, clocks, fewest, DEFAULT_REQUESTS, bus)
     mixed = affordable if requests is None else requests
     return make_vectors(design, mixed, seed, most_words=max(affordable, mixed) if bus == "uart" else None)
-
-
-def _clocks_per_request(design: Design, bus: str) -> float:
-    return max(timing.interval for timing in design.timing().values()) + request_clocks(design, bus)
 
 
 def _run(
@@ -178,6 +177,7 @@ def _run(
     host, hosted_top = host_verilog(design, bus, top)
     verilog = (bus_verilog(design, bus, top) if verilog is None else verilog) + host
     if simulator == "native":
-        with closing(NativeCore(verilog, hosted_top, ports)) as native:
+        is_long = vectors.requests.messages * clocks_per_request(design, bus) > _CYCLES_WORTH_OPTIMISING
+        with closing(NativeCore(verilog, hosted_top, ports, optimised=is_long)) as native:
             return native.run(vectors.requests, pace)
     return run_bench(verilog, hosted_top, simulator, vectors.requests, ports, pace, waves)

@@ -32,9 +32,19 @@ def hoist_memory_contents(verilog: str, directory: Path) -> str:
 
 
 def build(
-    verilog: str, top: str, harness: Path, *, options: Sequence[str] = (), link: Sequence[str] = ()
+    verilog: str,
+    top: str,
+    harness: Path,
+    *,
+    options: Sequence[str] = (),
+    link: Sequence[str] = (),
+    optimised: bool = False,
 ) -> Path:
-    """The program or library that joins `verilog`, as the class `Vtop`, to a C++ `harness`."""
+    """The program or library that joins `verilog`, as the class `Vtop`, to a C++ `harness`.
+
+    An `optimised` one takes about half as long again to build, and runs up to twice as fast.
+    """
+    level = "-O2" if optimised else "-O1"
     version, harness_text = tools.require("verilator"), harness.read_text()
     runtime_parts = ["verilated", "verilated_threads"]
     runtime_parts += ["verilated_vpi", "verilated_dpi"] * ("--vpi" in options) + ["verilated_vcd_c"] * (
@@ -54,7 +64,7 @@ def build(
         traced = f"-DVM_TRACE={int('--trace' in options)}"
         with ThreadPoolExecutor(2) as pool:
             jobs = [
-                pool.submit(_compile, directory, "fast", fast, "-O1", traced),
+                pool.submit(_compile, directory, "fast", fast, level, traced),
                 pool.submit(_compile, directory, "slow", slow, "-O0", traced),
             ]
             runtime = list(pool.map(_runtime, runtime_parts))
@@ -65,7 +75,7 @@ def build(
         for leftover in [*directory.glob("*.o"), *(directory / "generated").iterdir()]:
             leftover.unlink()
 
-    inputs = [version, tools.compiler(), verilog, top, harness_text, *options, *link]
+    inputs = [version, tools.compiler(), verilog, top, harness_text, level, *options, *link]
     return tools.cached_build("verilator", inputs, make) / PRODUCT
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from mnemogate.hw.buses.catalog import affordable_requests
 from mnemogate.hw.design import Design, design_for
 from mnemogate.hw.export import DEFAULT_NAME, check_name, export, read_export
 from mnemogate.hw.protocol import Verb
@@ -29,6 +30,7 @@ from .job_report import job_page
 _SHORT_CHECK_CYCLES = 10_000
 _SHORT_CHECK_WORDS = 300
 _COUNTED_CYCLES = 100_000
+_REQUEST_LIMITS = 1, 500
 
 
 @dataclass(frozen=True)
@@ -117,21 +119,18 @@ def run_job(
 
 def _count_cycles(design: Design, directory: Path) -> dict[Verb, float]:
     if not tools.has_verilator():
-        return count_cycles(design, _affordable_requests(design, _SHORT_CHECK_CYCLES // 10))
+        return count_cycles(design, affordable_requests(design, _SHORT_CHECK_CYCLES // 10, *_REQUEST_LIMITS))
     package = read_export(directory)
     # The exported Verilog may have been built for the verification already.
     core = NativeCore(package.verilog, package.name, Ports.of(design)) if package.bus == "stream" else None
-    return count_cycles(design, _affordable_requests(design, _COUNTED_CYCLES), core=core)
+    return count_cycles(design, affordable_requests(design, _COUNTED_CYCLES, *_REQUEST_LIMITS), core=core)
 
 
 def _short_check(design: Design) -> Verification:
     script = Script(design).send(Verb.IDENTIFY).read_state(_SHORT_CHECK_WORDS)
     for verb in design.timing():  # a mix this short might miss them
         script.send(verb, *design.workload(verb, 1, np.random.default_rng(0)))
-    script.mix(_affordable_requests(design, _SHORT_CHECK_CYCLES)).read_state(_SHORT_CHECK_WORDS)
+    script.mix(affordable_requests(design, _SHORT_CHECK_CYCLES, *_REQUEST_LIMITS)).read_state(
+        _SHORT_CHECK_WORDS
+    )
     return verify(design, simulator="amaranth", vectors=script.vectors())
-
-
-def _affordable_requests(design: Design, cycles: int) -> int:
-    slowest = max(timing.interval for timing in design.timing().values())
-    return min(max(int(cycles / slowest), 1), 500)

@@ -52,6 +52,18 @@ def test_recalls_between_stores_need_only_a_few_rows(slots, bits, monkeypatch):
         np.testing.assert_equal(memory.recall_details(cues), expected.recall_details(cues))
 
 
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("bits", [8, 16, None])
+def test_sparse_weights_recall_the_same_as_lists_and_as_a_matrix(bits, soft, monkeypatch):
+    cues, answers = random_patterns(300, np.add(UNITS, 1), seed=1) - 1, []
+    for largest in (0, 1 << 24):
+        monkeypatch.setattr("mnemogate.model.bcpnn.weights._LARGEST_SPREAD_MATRIX", largest)
+        memory = Bcpnn(units=UNITS, slots=2, bits=bits, soft=soft).store(random_patterns(25, UNITS))
+        assert bool(memory.machine_.weights().for_adding().matrix.size) == bool(largest)
+        answers.append(np.column_stack(memory.recall_details(cues)))
+    np.testing.assert_array_equal(*answers)
+
+
 def test_two_alternating_states_stop_the_recall():
     memory = Bcpnn(2, 2, evidence=0, inertia=0).store([[0, 0], [1, 1]])
     assert memory.trajectory([0, 1]).patterns.tolist() == [[1, 0], [0, 1]]

@@ -142,6 +142,16 @@ def request_clocks(design: Design, bus: str) -> int:
     return ADAPTED[bus].clocks_per_byte * sum(_FRAMING_BYTES + each.most_bits // 8 for each in directions)
 
 
+def clocks_per_request(design: Design, bus: str = "stream") -> float:
+    """Of the slower of learn and recall, through the bus."""
+    return max(timing.interval for timing in design.timing().values()) + request_clocks(design, bus)
+
+
+def affordable_requests(design: Design, clocks: int, fewest: int, most: int, bus: str = "stream") -> int:
+    """How many requests a simulation of about this many clocks has room for."""
+    return min(max(int(clocks / clocks_per_request(design, bus)), fewest), most)
+
+
 def bench_patience(design: Design, bus: str) -> int:
     """Clocks without a transfer at the host's streams, after which a bench gives the core up."""
     return design.patience + 4 * request_clocks(design, bus)

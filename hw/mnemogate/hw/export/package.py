@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from mnemogate.hw.buses.catalog import BUSES, bus_verilog, host_verilog, request_clocks
+from mnemogate.hw.buses.catalog import BUSES, affordable_requests, bus_verilog, host_verilog, request_clocks
 from mnemogate.hw.design import Design, design_for
 from mnemogate.hw.messages import Beats
 from mnemogate.hw.protocol import Verb
@@ -111,10 +111,8 @@ def read_export(directory: PathLike) -> Export:
 
 
 def _bench_vectors(design: Design, bus: str) -> Vectors:
-    on_bus = request_clocks(design, bus)
-    in_core = max(timing.interval for timing in design.timing().values())
-    requests = min(max(int(_BENCH_CLOCKS / (on_bus + in_core)), _FEWEST_BENCH_REQUESTS), _BENCH_REQUESTS)
-    sample = min(1 + _BENCH_CLOCKS // (4 * on_bus + 1), _BENCH_WORDS)
+    requests = affordable_requests(design, _BENCH_CLOCKS, _FEWEST_BENCH_REQUESTS, _BENCH_REQUESTS, bus)
+    sample = min(1 + _BENCH_CLOCKS // (4 * request_clocks(design, bus) + 1), _BENCH_WORDS)
     # Every word of the power-on state, or a wrong weight would pass; the UART is too slow for that.
     script = Script(design).send(Verb.IDENTIFY).read_state(sample if bus == "uart" else None)
     return script.mix(requests).read_state(sample).vectors()

@@ -40,7 +40,7 @@ def measure() -> Iterator[Measurement]:
 
 def _simulators(name: str, design: Design) -> Iterator[Measurement]:
     verilog, ports = core_verilog(design), Ports.of(design)
-    with closing(NativeCore(verilog, CORE_NAME, ports)) as core:
+    with closing(NativeCore(verilog, CORE_NAME, ports, optimised=True)) as core:
         mix = Script(design).mix(2_000).vectors().requests
         clocks = core.run(mix).cycles
 

@@ -6,18 +6,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-import mnemogate.hw
-import mnemogate.model
 from mnemogate.model.errors import InputError, check_integer
 from mnemogate.model.memory import Memory, Score
 from mnemogate.model.modelfile import plain
+from mnemogate.model.storage import source_digest
 
 from ..split import hold_out
 from .points import Point, as_spec, respecified
@@ -94,7 +92,7 @@ class Experiment:
         given = memory.get_params(deep=False)
         formats = {name: as_spec(format) for name, format in (given["formats"] or {}).items()}
         return cls(
-            trials, type(memory), memory.float_parameters(), given["bits"], formats, board, source_digest()
+            trials, type(memory), memory.float_parameters(), given["bits"], formats, board, study_sources()
         )
 
     @cached_property
@@ -156,11 +154,6 @@ def as_key(value: Any) -> str:
     return json.dumps(plain(value), sort_keys=True)
 
 
-@cache
-def source_digest() -> str:
-    """Of the code behind a result, so that no point outlives a change to it."""
-    packages = (
-        Path(str(file)).parent for file in (mnemogate.model.__file__, mnemogate.hw.__file__, __file__)
-    )
-    paths = (path for package in packages for path in sorted(package.rglob("*.py")))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+def study_sources() -> str:
+    """The digest of the code behind a result."""
+    return source_digest("mnemogate.model", "mnemogate.hw", __package__)

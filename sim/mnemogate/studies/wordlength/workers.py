@@ -17,7 +17,7 @@ from mnemogate.model.errors import InputError, ToolError
 from mnemogate.model.modelfile import plain
 from mnemogate.model.storage import atomic_file
 
-from .experiment import Experiment, as_key, source_digest
+from .experiment import Experiment, as_key, study_sources
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 120
@@ -112,7 +112,7 @@ class Workers:
 
 
 def _checked(experiment: Experiment) -> Experiment:
-    if experiment.sources != source_digest():
+    if experiment.sources != study_sources():
         raise ToolError("the cluster's workers run another version of mnemogate; install the same one on all")
     return experiment
 
