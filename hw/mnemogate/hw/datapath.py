@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.utils import ceil_log2
 
+LOCAL = "local_register"  #: an attribute
 _DSP_BITS = 18  # signed
 _LOGIC_BITS = 2  # a factor this narrow needs one subtraction and no DSP block
 
@@ -29,6 +30,21 @@ def delays(m: Module, value: Any, clocks: int, name: str, *, reset: bool = False
     for clock in range(1, clocks + 1):
         taps.append(register(m, taps[-1], f"{name}_{clock}", reset=reset))
     return taps
+
+
+def local_register(m: Module, value: Any, name: str) -> Any:
+    """A register that our synthesis keeps apart from its equals, so that it can sit beside its readers.
+
+    Crossing a large core takes most of a clock, and leaves no time for logic.
+    """
+    held = Signal(value.shape(), name=name, reset_less=True, attrs={LOCAL: 1})
+    m.d.sync += held.eq(value)
+    return held
+
+
+def sent(m: Module, value: Any, clocks: int, name: str) -> Any:
+    """`value` as it was `clocks` ago, for one of many distant readers. They share all but the last stage."""
+    return local_register(m, delays(m, value, clocks - 1, name)[-1], name) if clocks else value
 
 
 def delayed(m: Module, value: Any, clocks: int = 1, *, reset: bool = False) -> Any:

@@ -109,6 +109,14 @@ def test_rams_that_are_written_a_trace_at_a_time(monkeypatch):
     verify(design, simulator="icarus", requests=400).check()
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_deep_rams_in_banks(frozen, monkeypatch):
+    monkeypatch.setattr("mnemogate.hw.bcpnn.banks._BANK_BITS", 3)
+    design = design_for(trained([3, 2, 4], slots=2, max_sweeps=3), lanes=2, frozen=frozen)
+    assert [(ram.depth, ram.copies) for ram in design.rams() if ram.weights] == [(8, 3), (2, 1), (1, 1)]
+    verify(design, simulator="icarus", requests=300).check()
+
+
 def test_registers_at_their_limits():
     """The counter saturates, the clock wraps, the noise sticks at zero, and a full total rescales."""
     units = [3, 3, 2]

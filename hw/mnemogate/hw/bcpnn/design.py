@@ -21,6 +21,7 @@ from mnemogate.model.numbers import Format
 from ..design import Design, RamUse, Timing
 from ..protocol import Command, Field, Verb
 from ..shell import Core
+from .banks import bank_depths
 from .compact import COMPACT_CLOCKS, CompactCore
 from .engine import RECALL_OVERHEAD, Engine
 from .frozen import FrozenStore, frozen_latency
@@ -221,8 +222,9 @@ class BcpnnDesign(SweepDesign):
     def rams(self) -> list[RamUse]:
         config, words, plan, lanes = self.config, self._words, self.plan, range(self.lanes)
         synapses = [
-            (words.depth(lane), words.bits(words.slots(lane)) // words.parts(lane))
+            (depth, words.bits(words.slots(lane)) // words.parts(lane))
             for lane in lanes
+            for depth in bank_depths(words.depth(lane))
             for _ in range(words.parts(lane))
         ]
         unit_bits = config.bias.width if self.frozen else fine_bits(config)

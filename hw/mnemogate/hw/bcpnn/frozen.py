@@ -42,6 +42,7 @@ class FrozenStore(wiring.Component):
             self.fetch.ready.eq(1),
             self.rows.valid.eq(delays(m, self.fetch.valid, latency, "fetching", reset=True)[-1]),
             self.rows.token.eq(tokens[-1]),
+            self.rows.coming.eq(tokens[-2]),
             self.command.ready.eq(host.done | (self.command.payload.verb == Verb.STATUS)),
             host.quiet.eq(1),
         ]
@@ -61,8 +62,9 @@ class FrozenStore(wiring.Component):
             ram.write_enable.eq(host.write & host.place.is_group & (host.token.source_lane == lane)),
             ram.write_data.eq(host.group),
             bank.round.eq(tokens[-2].round),
-            bank.write.eq(host.write & host.place.is_unit),
-            bank.token.eq(host.token),
+            bank.write.eq(host.write & host.place.is_unit & (host.token.source_lane == lane)),
+            bank.write_round.eq(host.token.source_round),
+            bank.write_unit.eq(host.token.unit),
             bank.value.eq(host.scalar),
         ]
         word = register(m, ram.read_data, f"word_{lane}")

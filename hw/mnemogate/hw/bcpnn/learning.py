@@ -9,7 +9,7 @@ from mnemogate.model.bcpnn.config import CLOCK_FRACTION, BcpnnConfig
 from mnemogate.model.bcpnn.traces import salts
 from mnemogate.model.bcpnn.weighing import to_fine
 
-from ..datapath import delays, register
+from ..datapath import delays, local_register, register, sent
 from ..protocol import Protocol, Verb
 from .host import HostPort
 from .logic import select, table
@@ -19,7 +19,7 @@ from .scheduler import Scheduler
 from .units import DRAW_READ, TRACE_MADE, TRACE_READ, UnitTraces
 from .updater import CHANGE, Updater, updater_latency
 from .weigher import Weigher, fine_bits, surprise_offset, weigher_latency
-from .words import Words
+from .words import UnitBank, Words
 
 # Clocks after a token enters, when its address is at the RAMs, and when their words are in registers.
 _ADDRESS, _WORD = 1, TRACE_READ
@@ -68,9 +68,8 @@ class LearningStore(wiring.Component):
 
         source = to_fine(units.trace, config.unit, config)
         total = register(m, to_fine(registers.total, config.unit, config) + surprise_offset(config), "total")
-        surprise = delays(m, total - source, weigher_latency(config) - 2, "surprise")[-1]
-        draw = delays(m, registers.noise, _WORD + updater_latency(config) - 1 - DRAW_READ, "draw")[-1]
-        groups = [self._update_lane(m, lane, stages, draw) for lane in range(self._lanes.count)]
+        surprise = register(m, total - source, "surprise")
+        groups = [self._update_lane(m, lane, stages) for lane in range(self._lanes.count)]
         for lane, word in enumerate(groups):
             self._weigh_lane(m, lane, stages.tokens, word, source, surprise)
 
@@ -81,6 +80,7 @@ class LearningStore(wiring.Component):
         m.d.comb += [
             self.rows.valid.eq(delays(m, fetched, fetch_latency(config), "fetching", reset=True)[-1]),
             self.rows.token.eq(stages.tokens[fetch_latency(config)]),
+            self.rows.coming.eq(stages.tokens[fetch_latency(config) - 1]),
         ]
         return m
 
@@ -117,9 +117,10 @@ class LearningStore(wiring.Component):
 
     def _change(self, m: Module, stages: _Stages, is_walked: Value, is_written: Value, name: str) -> Any:
         """What happens to a word at `_WORD`. The conditions are those of the clock before."""
-        change = Signal(CHANGE, name=name)
+        change, walk = Signal(CHANGE, name=name), stages.changes[_WORD - 1]
+        walked = Mux(is_walked, Cat(walk.learn, walk.drop, walk.clear), 0)
         m.d.comb += [
-            change.eq(register(m, Mux(is_walked, stages.changes[_WORD - 1], 0), f"{name}_walked")),
+            Cat(change.learn, change.drop, change.clear).eq(local_register(m, walked, f"{name}_walked")),
             change.write.eq(self._host.write & register(m, is_written, f"{name}_written")),
         ]
         return change
@@ -142,7 +143,7 @@ class LearningStore(wiring.Component):
             registers.draws_again.eq(drawing.round != 0),
         ]
 
-    def _update_lane(self, m: Module, lane: int, stages: _Stages, draw: Value) -> Value:
+    def _update_lane(self, m: Module, lane: int, stages: _Stages) -> Value:
         """What rewrites the lane's RAM. Returns the word that a token has read."""
         m.submodules[f"updater_{lane}"] = updater = Updater(self._words, lane)
         host, columns, token = self._host, self._lanes.hypercolumns(lane), stages.tokens[_WORD - 1]
@@ -150,9 +151,9 @@ class LearningStore(wiring.Component):
         unit = select([self._scheduler.pattern[h] for h in columns], self._scheduler.token.round)
         is_walked = ~token.head & self._lanes.has_unit(lane, 0, token.round)
         is_written = host.place.is_group & (host.token.source_lane == lane)
-        salt = table(
-            salts(self._config)[columns], stages.tokens[_WORD + updater_latency(self._config) - 1].round
-        )
+        drawn_at = _WORD + updater_latency(self._config) - 1
+        salt = table(salts(self._config)[columns], stages.tokens[drawn_at].round)
+        noise = self._registers.noise[: len(updater.draw)]
         m.d.comb += [
             updater.word.eq(word),
             updater.address.eq(stages.addresses[_WORD]),
@@ -160,7 +161,7 @@ class LearningStore(wiring.Component):
             updater.unit.eq(delays(m, unit, _WORD, f"unit_{lane}")[-1]),
             updater.increment.eq(stages.increments[_WORD]),
             updater.written.eq(host.group),
-            updater.draw.eq(draw ^ salt),
+            updater.draw.eq(sent(m, noise, drawn_at - DRAW_READ, f"draw_{lane}") ^ salt),
         ]
         return word
 
@@ -180,21 +181,17 @@ class LearningStore(wiring.Component):
     def _weigh_lane(
         self, m: Module, lane: int, tokens: list[Any], word: Value, source: Value, surprise: Value
     ) -> None:
-        """The lane's part of `rows`, from its word and its own inverted copy of its units' traces."""
-        config, units = self._config, self._units
-        codes = ~to_fine(self._words.machine.units, config.unit, config)
-        m.submodules[f"units_{lane}"] = bank = self._words.unit_bank(lane, codes, fine_bits(config))
+        """The lane's part of `rows`, from its word and its units' traces."""
+        config, bank = self._config, self._copy_units(m, lane)
         m.submodules[f"weigher_{lane}"] = weigher = Weigher(self._words, lane)
+        if self._lanes.rounds > 1:
+            m.d.comb += bank.round.eq(sent(m, tokens[0].round, fetch_latency(config) - 4, f"round_{lane}"))
         m.d.comb += [
-            bank.write.eq(units.made.as_value().any() & ~units.made_token.head),
-            bank.token.eq(units.made_token),
-            bank.value.eq(~to_fine(units.new, config.unit, config)),
-            bank.round.eq(tokens[fetch_latency(config) - 4].round),
             weigher.word.eq(word),
             weigher.round.eq(tokens[_WORD].round),
             weigher.source.eq(source),
             weigher.increment.eq(self._registers.clock[CLOCK_FRACTION - config.fine :]),
-            weigher.surprise.eq(surprise),
+            weigher.surprise.eq(sent(m, surprise, weigher_latency(config) - 3, f"surprise_{lane}")),
         ]
         for unit, inverse in enumerate(bank.values):
             m.d.comb += [
@@ -203,3 +200,15 @@ class LearningStore(wiring.Component):
                 # A round has at least two rows after its head, so the bank still shows that round.
                 self.rows.biases[lane][unit].eq(~inverse >> (config.fine - config.weight.fraction)),
             ]
+
+    def _copy_units(self, m: Module, lane: int) -> UnitBank:
+        """The lane's own inverted copy of its units' traces. Writes use what time the pipeline has left."""
+        config, units, made = self._config, self._units, self._units.made_token
+        codes = ~to_fine(self._words.machine.units, config.unit, config)
+        m.submodules[f"units_{lane}"] = bank = self._words.unit_bank(lane, codes, fine_bits(config))
+        write = units.made.as_value().any() & ~made.head & (made.source_lane == lane)
+        value = ~to_fine(units.new, config.unit, config)
+        ports = Cat(bank.write, bank.write_round, bank.write_unit, bank.value)
+        update = Cat(write, made.source_round, made.unit, value)[: len(ports)]
+        m.d.comb += ports.eq(sent(m, update, pipeline_depth(config) - TRACE_MADE, f"unit_update_{lane}"))
+        return bank

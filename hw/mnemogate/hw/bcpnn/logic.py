@@ -35,9 +35,12 @@ def select(values: Sequence[Any], index: Value) -> Value:
 def exceeds(value: Value, bound: Value) -> Value:
     """`value > bound`, for a signed value."""
     if not isinstance(bound, Const):
-        return value > bound
+        zero = Const(0, (value | bound).shape())
+        return greater(value | zero, bound | zero)
     rank = bound.value + (1 << len(value) - 1)
-    return exceeds_constant(Cat(value[:-1], ~value[-1]), rank) if rank >= 0 else Const(1)
+    if not 0 <= rank < 1 << len(value):
+        return Const(rank < 0)
+    return exceeds_constant(Cat(value[:-1], ~value[-1]), rank)
 
 
 def greater(value: Value, other: Value) -> Value:

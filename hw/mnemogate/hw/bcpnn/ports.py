@@ -73,12 +73,14 @@ class Lanes:
         """A token with its answer: `biases[lane][unit]` for a head, or else `weights[lane][unit]`.
 
         Units that a lane's hypercolumn lacks, and weights inside a hypercolumn, may be anything.
+        `coming` is the next clock's token, which gives it time to reach the lanes.
         """
         size = self.count, self.config.widest
         return wiring.Signature(
             {
                 "valid": Out(1),
                 "token": Out(self.token),
+                "coming": Out(self.token),
                 "weights": Out(weight or shape_of(self.config.weight)).array(*size),
                 "biases": Out(bias or shape_of(self.bias)).array(*size),
             }

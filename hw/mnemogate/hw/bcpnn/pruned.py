@@ -51,6 +51,7 @@ class PrunedStore(wiring.Component):
         spread = delays(m, tokens[-1], _SPREADING, "spread_token")
         m.d.comb += [
             self.rows.token.eq(spread[-1]),
+            self.rows.coming.eq(spread[-2]),
             self.rows.valid.eq(delays(m, valids[-1] & advance, _SPREADING, "spread_valid", reset=True)[-1]),
         ]
         begins = delays(m, advance, _SPREADING, "begins")[-1]

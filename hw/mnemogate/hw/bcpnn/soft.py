@@ -75,6 +75,7 @@ class SoftActivity(wiring.Component):
         m.d.comb += [
             tally.rows.valid.eq(valid[-1] & (token.head | token.ends_source)),
             tally.rows.token.eq(token),
+            tally.rows.coming.eq(tokens[-2]),
         ]
         self._add_bonuses(m, self._split(words[-2]), tokens[-2])
 

@@ -95,15 +95,16 @@ class Sweeper(wiring.Component):
 
     def _hard(self, m: Module, walker: Walker) -> tuple[Tally, Value, Value | None]:
         """Winner-take-all: rows go straight to the tally."""
-        config, token = self._lanes.config, self.rows.token
+        config, token = self._lanes.config, self.rows.coming
         shapes = shape_of(config.weight), shape_of(self._lanes.bias), unsigned(config.bonus.width + 1)
         m.submodules.tally = tally = Tally(self._lanes, *shapes)
         wiring.connect(m, walker.tokens, wiring.flipped(self.fetch))
         wiring.connect(m, wiring.flipped(self.rows), tally.rows)
         both = register(m, self.evidence + self.inertia, "both")
         for_cue = Mux(token.cue == token.unit, both, self.evidence)
-        for unit, bonus in enumerate(tally.bonuses):
-            m.d.comb += bonus.eq(Mux(token.cue == unit, for_cue, Mux(token.unit == unit, self.inertia, 0)))
+        for unit, port in enumerate(tally.bonuses):
+            bonus = Mux(token.cue == unit, for_cue, Mux(token.unit == unit, self.inertia, 0))
+            m.d.comb += port.eq(register(m, bonus, f"bonus_{unit}"))
         return tally, tally.done & (tally.round == self._lanes.rounds - 1), None
 
     def _soft(self, m: Module, walker: Walker, sweeps: Signal) -> tuple[Tally, Value, Value | None]:

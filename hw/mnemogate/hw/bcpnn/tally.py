@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from amaranth import Const, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
-from ..datapath import delays, index_bits, register
+from ..datapath import delays, index_bits, local_register, register
 from .logic import greater, tournament
 from .ports import Lanes
 
@@ -52,35 +52,38 @@ class Tally(wiring.Component):
         rows, latency = self.rows, tally_latency(self._lanes)
         ended = delays(m, rows.valid & rows.token.ends_round, latency, "ended", reset=True)
         rounds = delays(m, rows.token.round, latency, "round")
-        adding = register(m, rows.valid, "adding")
-        starting = register(m, rows.token.head, "starting")
         m.d.comb += [self.done.eq(ended[-1]), self.round.eq(rounds[-1])]
-        bonuses = [register(m, bonus, f"bonus_{unit}") for unit, bonus in enumerate(self.bonuses)]
+        counts = rows.valid & (rows.token.head | rows.token.known)
         for lane in range(self._lanes.count):
-            terms = enumerate(self._terms(m, lane, bonuses))
+            is_head = local_register(m, rows.coming.head, f"is_head_{lane}")
+            adding = local_register(m, counts, f"adding_{lane}")
+            starting = register(m, is_head, f"starting_{lane}")
+            terms = enumerate(self._terms(m, lane, is_head))
             supports = [self._sum(m, lane, unit, term, adding, starting) for unit, term in terms]
             self._find_winner(m, lane, supports, rounds[2:])
         return m
 
     def _sum(self, m: Module, lane: int, unit: int, term: Value, adding: Value, starting: Value) -> Signal:
-        """Even units keep their support inverted, as `greater` wants it."""
+        """Even units keep their term and support inverted, as `greater` wants it."""
         held = Signal(self.support, name=f"support_{lane}_{unit}", reset_less=True)
-        term, is_inverted = term | Const(0, self.support), unit % 2 == 0
+        is_inverted, name = unit % 2 == 0, f"term_{lane}_{unit}"
+        term |= Const(0, signed(1))  # so that its inverse widens with ones
+        term = register(m, ~term if is_inverted else term, name) | Const(0, self.support)
+        # ~(support + term) is ~support + ~term + 1.
+        total = (Cat(1, held) + Cat(1, term))[1:] if is_inverted else held + term
         with m.If(adding):
-            m.d.sync += held.eq(
-                Mux(starting, ~term, held - term) if is_inverted else Mux(starting, term, held + term)
-            )
+            m.d.sync += held.eq(Mux(starting, term, total))
         m.d.comb += self.supports[lane][unit].eq(~held if is_inverted else held)
         return self.supports[lane][unit]
 
-    def _terms(self, m: Module, lane: int, bonuses: list[Signal]) -> Iterator[Value]:
-        """What each unit adds, a clock after the token."""
-        rows, token = self.rows, self.rows.token
+    def _terms(self, m: Module, lane: int, is_head: Value) -> Iterator[Value]:
+        """What each unit adds."""
+        rows, token = self.rows, self.rows.coming
         is_own = (token.source_lane == lane) & (token.source_round == token.round)
-        is_own = register(m, is_own & token.known & ~token.head, f"is_own_{lane}")
+        is_own = register(m, is_own, f"is_own_{lane}")
         for unit in range(self._lanes.width(lane)):
-            term = Mux(token.head, rows.biases[lane][unit], Mux(token.known, rows.weights[lane][unit], 0))
-            yield Mux(is_own, bonuses[unit], register(m, term, f"term_{lane}_{unit}"))
+            from_row = Mux(is_own, self.bonuses[unit], rows.weights[lane][unit])
+            yield Mux(is_head, rows.biases[lane][unit], from_row)
 
     def _find_winner(self, m: Module, lane: int, supports: list[Signal], rounds: list[Signal]) -> None:
         def overtakes(level: int, first: int, later: Any, earlier: Any) -> Any:

@@ -62,13 +62,14 @@ class Walker(wiring.Component):
                 naming.eq(counting),
                 named.eq(counted),
                 named.row.eq(table(config.offsets[:-1], source)),
-                named.unit.eq(Mux(self.every_unit, counted.unit, Mux(active[-1], 0, active))),
+                named.unit.eq(Mux(self.every_unit, counted.unit, active)),
                 named.known.eq(~active[-1]),
                 named.cue.eq(select(self.cues, source)),
                 named.ends_source.eq(ends_source),
                 named.ends_round.eq(ends_round),
             ]
-            m.d.sync += [placing.eq(naming), placed.eq(named), placed.row.eq(named.row + named.unit)]
+            row = named.row + Mux(named.known | self.every_unit, named.unit, 0)
+            m.d.sync += [placing.eq(naming), placed.eq(named), placed.row.eq(row)]
         with m.If(~counting):
             m.d.sync += [counting.eq(self.start), counted.eq(0), counted.head.eq(1), source.eq(0)]
         return m

@@ -11,7 +11,7 @@ from mnemogate.model.bcpnn.weighing import to_fine
 from mnemogate.model.casts import round_shift
 
 from ..casts import limited, rounded, shape_of
-from ..datapath import delays, index_bits, register
+from ..datapath import delays, index_bits, local_register, register
 from .logic import exceeds, table
 from .words import Words
 
@@ -38,7 +38,8 @@ class Weigher(wiring.Component):
     """One lane's `weights`, `weigher_latency` clocks after its `word`, `round` and `source` trace.
 
     `inverses`, the lane's unit traces inverted, are read 3 clocks before the end, and `surprise`, which is
-    total - source + `surprise_offset`, 2 clocks before. All but `word` have `config.fine` fraction bits.
+    total - source + `surprise_offset`, 2 clocks before. `increment` holds throughout. All but `word`
+    have `config.fine` fraction bits.
     """
 
     def __init__(self, words: Words, lane: int) -> None:
@@ -66,7 +67,7 @@ class Weigher(wiring.Component):
             traces = [register(m, trace, f"trace_{unit}") for unit, (trace, _) in scattered]
         least: Any = Const(round_shift(config.floor_code, shift, format.rounding_mode, 0))
         if config.sparse and config.default_weight == "lost":
-            least = register(m, rounded(self._default(m, lost[0]), shift, format), "least")
+            least = ~register(m, ~rounded(self._default(m, lost[0]), shift, format), "least_inverted")
         lowest = limited(least, format)
         absent = 0 if config.sparse and config.default_weight == "zero" else lowest
 
@@ -76,7 +77,10 @@ class Weigher(wiring.Component):
             fine = share + self.surprise
             weight = fine.shift_right(shift) if format.rounding == "half_up" else rounded(fine, shift, format)
             weight = register(m, weight, f"raw_{unit}", signed(fine_bits(config) + 3 - shift))
-            weight = Mux(is_held, Mux(exceeds(weight, least), limited(weight, format), lowest), absent)
+            # Above `least`, a weight can only overflow upward.
+            is_over = exceeds(weight, Const(format.high)) if format.overflow == "saturate" else 0
+            kept = Mux(is_over, format.high, weight)
+            weight = Mux(is_held & exceeds(weight, least), kept, Mux(is_held, lowest, absent))
             m.d.comb += self.weights[unit].eq(register(m, weight, f"weight_{unit}", shape_of(format)))
         return m
 
@@ -88,9 +92,10 @@ class Weigher(wiring.Component):
             table(codes[columns], self.round) for codes in (config.spread_codes, config.churn_codes)
         )
         has_lost = register(m, lost.any(), "has_lost")
-        expected = register(m, loss - self.source + spread, "expected")
-        churned = register(m, loss - self.increment - churn, "churned")
-        expected = register(m, Mux(has_lost, expected, floor), "expected_or_floor")
+        source, increment = (local_register(m, getattr(self, name), name) for name in ("source", "increment"))
+        spread_loss = register(m, loss + spread, "spread_loss")
+        churned = register(m, loss - increment - churn, "churned")
+        expected = register(m, Mux(has_lost, spread_loss - source, floor), "expected")
         churned = register(
             m, Mux(has_lost & (churned > floor), Mux(churned < 0, churned, 0), floor), "clipped"
         )

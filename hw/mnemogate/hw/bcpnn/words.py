@@ -16,6 +16,7 @@ from ..datapath import index_bits
 from ..packing import pack_words
 from ..protocol import Field, Fields
 from ..ram import Ram
+from .banks import BankedRam
 from .logic import merged, split, table
 from .ports import Lanes
 
@@ -96,7 +97,7 @@ class Words:
             image += pack_words(*fields)
         bits = self.bits(self.slots(lane)) // self.parts(lane)
         return [
-            Ram(bits, self.depth(lane), [word >> part * bits & (1 << bits) - 1 for word in image])
+            BankedRam(bits, self.depth(lane), [word >> part * bits & (1 << bits) - 1 for word in image])
             for part in range(self.parts(lane))
         ]
 
@@ -109,7 +110,7 @@ class Words:
 class UnitBank(wiring.Component):
     """A value for each unit of a lane's hypercolumns. `values` follow `round` by a clock.
 
-    `write` takes `value` for the unit that `token` names, if that is one of this lane's.
+    `write` takes `value` for `write_unit` of `write_round`.
     """
 
     def __init__(self, lanes: Lanes, lane: int, bits: int, rows: Sequence[Array]) -> None:
@@ -120,7 +121,8 @@ class UnitBank(wiring.Component):
                 "round": In(index_bits(lanes.rounds)),
                 "values": Out(bits).array(lanes.width(lane)),
                 "write": In(1),
-                "token": In(lanes.token),
+                "write_round": In(index_bits(lanes.rounds)),
+                "write_unit": In(index_bits(lanes.config.widest)),
                 "value": In(bits),
             }
         )
@@ -128,8 +130,7 @@ class UnitBank(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         count, bits = len(self.values), self._bits
-        is_mine = self.write & (self.token.source_lane == self._lane)
-        enables = [is_mine & (self.token.unit == unit) for unit in range(count)]
+        enables = [self.write & (self.write_unit == unit) for unit in range(count)]
         if len(self._image) == 1:
             for unit, (port, enable) in enumerate(zip(self.values, enables, strict=True)):
                 init = self._image[0] >> unit * bits & (1 << bits) - 1
@@ -143,7 +144,7 @@ class UnitBank(wiring.Component):
         )
         read, write = words.read_port(), words.write_port(granularity=bits)
         m.d.comb += [read.addr.eq(self.round), read.en.eq(self._lanes.has_unit(self._lane, 0, self.round))]
-        m.d.comb += [write.addr.eq(self.token.source_round), write.en.eq(Cat(enables))]
+        m.d.comb += [write.addr.eq(self.write_round), write.en.eq(Cat(enables))]
         m.d.comb += write.data.eq(self.value.replicate(count))
         m.d.comb += [
             port.eq(part) for port, part in zip(self.values, split(read.data, count, bits), strict=True)

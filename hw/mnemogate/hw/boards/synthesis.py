@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mnemogate.hw.buses.uart.link import SCRATCH
+from mnemogate.hw.datapath import LOCAL
 from mnemogate.hw.design import Design
 from mnemogate.model.errors import ToolError
 
@@ -51,6 +52,7 @@ def _script(design: Design, board: Board, sources: Sequence[str], top: str) -> l
         *(f"read_verilog {source}" for source in sources),
         f"{synthesis} -run :{family.second_step}",
         "proc",
+        *([_KEEP_LOCAL_REGISTERS] if design.lanes > 1 else []),
         "memory_collect",
         *_force_weights_into_blocks(design),
         "tee -q -o forced.txt select -list a:ram_style=block",
@@ -65,6 +67,8 @@ def _script(design: Design, board: Board, sources: Sequence[str], top: str) -> l
     ]
 
 
+# Yosys merges equal registers unless their cells, and not only their wires, are kept.
+_KEEP_LOCAL_REGISTERS = f"setattr -set keep 1 a:{LOCAL} %a %ci1 t:$*dff* %i"
 # SPRAM cannot be preloaded, so only the bridge's buffers may go there, and without their initial zeros.
 _SCRATCH_INTO_SPRAM = [f'setattr -set ram_style "huge" a:{SCRATCH}', f"setparam -set INIT 1'bx a:{SCRATCH}"]
 
