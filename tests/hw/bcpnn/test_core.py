@@ -102,6 +102,15 @@ def test_full_sized_cores_match(size, options, lanes, frozen, requests):
     verify(design, simulator="native", requests=requests).check()
 
 
+@pytest.mark.parametrize("hypercolumns", [2, 3])
+def test_each_round_has_its_own_biases(hypercolumns):
+    """With nothing known, only the biases decide. The shortest rounds leave the least time to read them."""
+    commonest = list(range(1, hypercolumns + 1))
+    memory = Bcpnn(hypercolumns, 4, max_sweeps=1).store([commonest] * 5 + [[0] * hypercolumns])
+    with simulate(memory, lanes=1, simulator="amaranth") as chip:
+        assert chip.recall([-1] * hypercolumns).tolist() == commonest
+
+
 def test_rams_that_are_written_a_trace_at_a_time(monkeypatch):
     monkeypatch.setattr("mnemogate.hw.bcpnn.words._LEAST_PART_BITS", 100)
     design = design_for(trained([3, 2, 4], forgetting=0.5, max_sweeps=3), lanes=2)

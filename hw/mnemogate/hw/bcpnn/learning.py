@@ -9,7 +9,7 @@ from mnemogate.model.bcpnn.config import CLOCK_FRACTION, BcpnnConfig
 from mnemogate.model.bcpnn.traces import salts
 from mnemogate.model.bcpnn.weighing import to_fine
 
-from ..datapath import delays, local_register, register, sent
+from ..datapath import delayed, delays, local_register, register, sent
 from ..protocol import Protocol, Verb
 from .host import HostPort
 from .logic import select, table
@@ -193,12 +193,14 @@ class LearningStore(wiring.Component):
             weigher.increment.eq(self._registers.clock[CLOCK_FRACTION - config.fine :]),
             weigher.surprise.eq(sent(m, surprise, weigher_latency(config) - 3, f"surprise_{lane}")),
         ]
+        # The bank runs 3 tokens ahead of `rows`. With fewer rows in a round, it has moved on by the head.
+        lag = max(3 - config.hypercolumns, 0)
         for unit, inverse in enumerate(bank.values):
+            bias = ~inverse >> (config.fine - config.weight.fraction)
             m.d.comb += [
                 weigher.inverses[unit].eq(inverse),
                 self.rows.weights[lane][unit].eq(weigher.weights[unit]),
-                # A round has at least two rows after its head, so the bank still shows that round.
-                self.rows.biases[lane][unit].eq(~inverse >> (config.fine - config.weight.fraction)),
+                self.rows.biases[lane][unit].eq(delayed(m, bias, lag)),
             ]
 
     def _copy_units(self, m: Module, lane: int) -> UnitBank:
