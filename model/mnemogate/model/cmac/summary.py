@@ -67,9 +67,8 @@ def _scaling(encoding: CmacEncoding, config: CmacConfig) -> dict[str, str]:
     scaling, rows = Scaling(encoding, config), {}
     for d, (origin, scale, _, last, *_) in enumerate(scaling.inputs.tolist()):
         name = f" ({encoding.input_names[d]})" if encoding.input_names else ""
-        rows[f"input {d}{name}"] = (
-            f"code = round((x {_signed(-origin)}) * {scale!r}), clamped to 0..{last:.0f}"
-        )
+        code = f"round((x {_signed(-origin)}) * {scale!r}), clamped to 0..{last:.0f}"
+        rows[f"input {d}{name}"] = f"code = {code}" if last else "code = 0: with one level, it is ignored"
     for o, (centre, unit) in enumerate(zip(scaling.centres.tolist(), scaling.units.tolist(), strict=True)):
         name = f" ({encoding.target_names[o]})" if encoding.target_names else ""
         rows[f"output {o}{name}"] = f"y = code * {unit!r} {_signed(centre)}"
