@@ -14,7 +14,7 @@ from mnemogate.hw.verilog import CORE_NAME, core_verilog
 from mnemogate.model import Bcpnn, Cmac, Hopfield
 from mnemogate.sim import simulate
 from mnemogate.sim.cocotb_runner import run_bench
-from mnemogate.sim.driver import FULL_RATE, Ports
+from mnemogate.sim.driver import FULL_RATE, Exchange, Ports
 from mnemogate.sim.native import NativeCore
 from mnemogate.sim.pysim import AmaranthCore
 
@@ -53,26 +53,34 @@ def _simulators(name: str, design: Design) -> Iterator[Measurement]:
         requests = batch("native")
         native = rate(partial(core.run, requests), requests.messages)
     rates = {
-        simulator: _marginal_rate(
+        simulator: _clock_rate(
             partial(run_bench, verilog, CORE_NAME, simulator, ports=ports, pace=FULL_RATE), batch(simulator)
         )
         for simulator in ("verilator", "icarus")
     }
     with closing(AmaranthCore(design)) as slow_core:
-        rates["amaranth"] = _marginal_rate(slow_core.run, batch("amaranth"))
+        rates["amaranth"] = _clock_rate(slow_core.run, batch("amaranth"))
+    # A slow simulator gets too few requests to be typical, so its clocks count at the whole mix's price.
+    rates = {simulator: each * mix.messages / clocks for simulator, each in rates.items()}
     yield Measurement(name, "native", native, _UNIT, "cocotb, Verilator", rates["verilator"], 100)
     yield Measurement(name, "cocotb, Icarus", rates["icarus"], _UNIT)
     yield Measurement(name, "Amaranth", rates["amaranth"], _UNIT)
 
 
-def _marginal_rate(run: Callable[[Beats], object], requests: Beats) -> float:
-    """Without the time to build and start, which one request alone shows."""
-    seconds = []
-    for beats in (requests.message(0), requests.message(0), requests):
+def _clock_rate(run: Callable[[Beats], Exchange], requests: Beats) -> float:
+    """Clocks a second, without the time to build and start, which one request alone shows."""
+
+    def seconds_and_clocks(beats: Beats) -> tuple[float, int]:
         start = time.perf_counter()
-        run(beats)
-        seconds.append(time.perf_counter() - start)
-    return (requests.messages - 1) / (seconds[2] - seconds[1])
+        clocks = run(beats).cycles
+        return time.perf_counter() - start, clocks
+
+    starting, first_clocks = min(seconds_and_clocks(requests.message(0)) for _ in range(2))
+    while True:
+        seconds, clocks = seconds_and_clocks(requests)
+        if seconds > 1.5 * starting:  # or the start's jitter would decide
+            return (clocks - first_clocks) / (seconds - starting)
+        requests = Beats.join([requests] * 4)
 
 
 def _python_calls(cmac: Cmac) -> Iterator[Measurement]:
