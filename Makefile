@@ -1,10 +1,12 @@
 # Every target sets up what it needs, inside this folder.
-PYTHON ?= python3
+# cocotb has no build for Python 3.15 yet, so .python-version names the release before it.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/path:$(PATH)
 # The tests run on every core already.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-slow floors mutation lint docs figures bench setup simulators riscv browser
+.PHONY: demo test test-slow mutation lint docs figures bench setup simulators riscv browser
 
 demo: setup
 	.venv/bin/mnemogate demo -o out/demo
@@ -14,9 +16,6 @@ test: setup .venv/dev browser
 
 test-slow: setup .venv/dev riscv
 	$(ONE_THREAD) .venv/bin/pytest -n auto -m slow
-
-floors: simulators
-	$(ONE_THREAD) $(PYTHON) scripts/oldest_versions.py -n auto
 
 mutation: setup .venv/dev
 	$(ONE_THREAD) .venv/bin/python -m tests.mutation
@@ -47,9 +46,10 @@ riscv:
 browser:
 	@sh scripts/install-tools.sh browser
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mnemogate needs Python 3.11 or later: make PYTHON=python3.12")'
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	@$(PYTHON) -V 2>/dev/null | grep -q ' $(VERSION)\.' || \
+		{ echo "mnemogate needs Python $(VERSION). Install it, or name it: make PYTHON=/path/to/python" >&2; exit 1; }
+	test -x .venv/bin/pip$(VERSION) || $(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 

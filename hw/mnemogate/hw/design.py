@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from amaranth.lib import wiring
 
 from mnemogate.model.errors import InputError, check_choice
-from mnemogate.model.machine import Array, Arrays, ConfigT, Machine
+from mnemogate.model.machine import Array, Arrays, Machine
 from mnemogate.model.memory import AnyMemory
 from mnemogate.model.modelfile import plain
 
@@ -22,10 +22,8 @@ from .protocol import IDENTIFY, LOADING, STAMP, STAMP_BITS, Command, Field, Prot
 from .shell import SHELL_LATENCY, Core
 from .signals import Signals
 
-MachineT = TypeVar("MachineT", bound=Machine[Any])
-
 _INPUT_STAGE_BITS = 16  # of a fingerprint
-_DESIGN_OF: dict[type, type["Design[Any, Any]"]] = {}
+_DESIGN_OF: dict[type, type[Design[Any, Any]]] = {}
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Timing:
     note: str = ""
 
 
-class Design(ABC, Generic[ConfigT, MachineT]):
+class Design[ConfigT, MachineT: Machine[Any]](ABC):
     """A memory's word layout and engine, for one fixed-point machine and one choice of core options.
 
     Making one is cheap: nothing is elaborated before `core`. A subclass refuses, with an `InputError`,
@@ -223,7 +221,7 @@ class Design(ABC, Generic[ConfigT, MachineT]):
 
     def with_options(
         self, *, lanes: int | None = None, frozen: bool | None = None, raw: bool | None = None
-    ) -> "AnyDesign":
+    ) -> AnyDesign:
         """The same model's design with other core options. None leaves an option as it is."""
         frozen = self.frozen if frozen is None else frozen
         machine = self.machine.frozen() if frozen and not self.frozen else self.machine

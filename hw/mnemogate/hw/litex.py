@@ -24,7 +24,7 @@ class _DataFile(Special):
         self.path = path
 
     @staticmethod
-    def emit_verilog(file: "_DataFile", names: object, add_data_file: Callable[[str, str], str]) -> str:
+    def emit_verilog(file: _DataFile, names: object, add_data_file: Callable[[str, str], str]) -> str:
         add_data_file(file.path.name, file.path.read_text())
         return ""
 

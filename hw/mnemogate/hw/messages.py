@@ -23,7 +23,7 @@ class Beats:
     last: Array
 
     @classmethod
-    def of_messages(cls, messages: Array, beat_bits: int) -> "Beats":
+    def of_messages(cls, messages: Array, beat_bits: int) -> Beats:
         """From rows of words, each a whole message of the same number of beats."""
         words = beat_bits // WORD_BITS
         last = np.zeros((len(messages), messages.shape[1] // words), dtype=bool)
@@ -31,7 +31,7 @@ class Beats:
         return cls(messages.reshape(-1, words), last.ravel())
 
     @classmethod
-    def of_integers(cls, integers: Sequence[int], beat_bits: int) -> "Beats":
+    def of_integers(cls, integers: Sequence[int], beat_bits: int) -> Beats:
         """The inverse of `integers`."""
         size = beat_bits // 8 + 4
         raw = b"".join(integer.to_bytes(size, "little") for integer in integers)
@@ -39,7 +39,7 @@ class Beats:
         return cls(words[:, :-1].copy(), words[:, -1] != 0)
 
     @classmethod
-    def join(cls, parts: Sequence["Beats"]) -> "Beats":
+    def join(cls, parts: Sequence[Beats]) -> Beats:
         return cls(
             np.concatenate([part.data for part in parts]), np.concatenate([part.last for part in parts])
         )
@@ -47,7 +47,7 @@ class Beats:
     def __len__(self) -> int:
         return len(self.last)
 
-    def __getitem__(self, index: slice | Array) -> "Beats":
+    def __getitem__(self, index: slice | Array) -> Beats:
         return Beats(self.data[index], self.last[index])
 
     @property
@@ -62,7 +62,7 @@ class Beats:
         """Where each message starts, and where the final one ends."""
         return np.concatenate([[0], np.flatnonzero(self.last) + 1])
 
-    def message(self, index: int) -> "Beats":
+    def message(self, index: int) -> Beats:
         start, end = self.boundaries()[index : index + 2]
         return self[start:end]
 

@@ -69,10 +69,10 @@ class Pipeline:
         self._registers = Module()
         m.submodules += self._registers
 
-    def __getitem__(self, stage: str) -> "Stage":
+    def __getitem__(self, stage: str) -> Stage:
         return Stage(self, self._stages[stage])
 
-    def __iter__(self) -> Iterator["Stage"]:
+    def __iter__(self) -> Iterator[Stage]:
         return (self[stage] for stage in self._stages)
 
     def _put(self, name: str, value: Any, time: int, is_flag: bool) -> None:
@@ -107,10 +107,10 @@ class Stage:
     def __getitem__(self, name: str) -> Any:
         return self.pipeline._get(name, self.time)
 
-    def __add__(self, clocks: int) -> "Stage":
+    def __add__(self, clocks: int) -> Stage:
         return Stage(self.pipeline, self.time + clocks)
 
-    def __sub__(self, clocks: int) -> "Stage":
+    def __sub__(self, clocks: int) -> Stage:
         return self + -clocks
 
     def put(self, *, after: int = 0, **values: Any) -> None:
@@ -118,7 +118,7 @@ class Stage:
         for name, value in values.items():
             self.pipeline._put(name, value, self.time + after, is_flag=False)
 
-    def carry(self, value: Any, until: "Stage", name: str) -> Any:
+    def carry(self, value: Any, until: Stage, name: str) -> Any:
         """A value that is made here, as it arrives at a later stage. Only its registers get the name."""
         assert until.time >= self.time, f"{name!r} is made at clock {self.time}, and wanted at {until.time}"
         for time in range(self.time + 1, until.time + 1):

@@ -42,11 +42,11 @@ class Verb(IntEnum):
         return self.name.lower()
 
     @property
-    def plain(self) -> "Verb":
+    def plain(self) -> Verb:
         return Verb(self % (1 << VERB_BITS))
 
     @property
-    def raw(self) -> "Verb":
+    def raw(self) -> Verb:
         return Verb(self | 1 << VERB_BITS)
 
 
@@ -85,7 +85,7 @@ class Field:
     @classmethod
     def index(
         cls, name: str, size: int | tuple[int, ...], count: int | None = None, meaning: str = ""
-    ) -> "Field":
+    ) -> Field:
         """Integers from 0 to `size - 1`. A tuple gives each element its own size."""
         if isinstance(size, tuple):
             bits = max(1, (max(size) - 1).bit_length())
@@ -93,17 +93,17 @@ class Field:
         return cls(name, max(1, (size - 1).bit_length()), count=count, maximum=size - 1, meaning=meaning)
 
     @classmethod
-    def choice(cls, name: str, choices: Sequence[str]) -> "Field":
+    def choice(cls, name: str, choices: Sequence[str]) -> Field:
         meaning = ", ".join(f"{value} {choice}" for value, choice in enumerate(choices))
         return replace(cls.index(name, len(choices), meaning=meaning), choices=tuple(choices))
 
     @classmethod
-    def number(cls, name: str, format: Format, count: int | None = None, meaning: str = "") -> "Field":
+    def number(cls, name: str, format: Format, count: int | None = None, meaning: str = "") -> Field:
         meaning = f"{meaning} {format.notation}".strip()
         return cls(name, format.width, format.signed, count, meaning=meaning, fraction=format.fraction)
 
     @classmethod
-    def ranged(cls, name: str, low: int, high: int, count: int | None = None, meaning: str = "") -> "Field":
+    def ranged(cls, name: str, low: int, high: int, count: int | None = None, meaning: str = "") -> Field:
         """Integers from `low` to `high`, in as few bits as they need."""
         bits = max(high.bit_length(), (~low).bit_length() * (low < 0)) + (low < 0)
         return cls(name, max(bits, 1), low < 0, count, low, high, meaning)
@@ -244,13 +244,13 @@ class Protocol:
     def raw_verbs(self) -> list[Verb]:
         return [verb for verb in self.requests.fields if verb != verb.plain]
 
-    def without_raw(self) -> "Protocol":
+    def without_raw(self) -> Protocol:
         """Only the plain verbs, in beats of the same width, so that the same host reaches both cores."""
         twin = Protocol(self.commands, self.requests.widest_beat)
         twin.requests = replace(twin.requests, narrowest_beat=self.requests.beat_bits)
         return twin
 
-    def unconverted(self) -> "Protocol":
+    def unconverted(self) -> Protocol:
         """The same messages, for a shell that leaves the input stage to its engine."""
         twin = copy.copy(self)
         twin.inputs = ()

@@ -13,7 +13,7 @@ from .protocol import HEADER_BITS, Outcome, Verb
 def bad_request(design: AnyDesign, rng: np.random.Generator) -> tuple[Beats, Outcome]:
     """One request, and the reason that the core must give."""
     direction = design.protocol.requests
-    verb = Verb(rng.choice(list(direction.fields)))
+    verb = Verb(int(rng.choice(list(direction.fields))))
     outcome = Outcome(int(rng.integers(1, len(Outcome))))
     if outcome == Outcome.OUT_OF_RANGE and (message := _out_of_range(design, rng)) is not None:
         return Beats.of_messages(message, direction.beat_bits), outcome

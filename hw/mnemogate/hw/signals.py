@@ -138,7 +138,7 @@ def _carries(field: Field, columns: Columns) -> bool:
 
 def _named(names: list[str], columns: Columns, field: Field) -> tuple[Named, ...]:
     elements = (replace(field, count=None, maximum=high) for high in field.highs)
-    return tuple(map(Named, names, columns.columns, map(_narrowed, elements)))
+    return tuple(map(Named, names, columns.columns, map(_narrowed, elements), strict=True))
 
 
 def _narrowed(field: Field) -> Field:

@@ -39,12 +39,12 @@ class Vectors:
     responses: Beats
 
     @classmethod
-    def join(cls, parts: "list[Vectors]") -> "Vectors":
+    def join(cls, parts: list[Vectors]) -> Vectors:
         return cls(
             Beats.join([part.requests for part in parts]), Beats.join([part.responses for part in parts])
         )
 
-    def reordered(self, order: Array) -> "Vectors":
+    def reordered(self, order: Array) -> Vectors:
         return Vectors(_reorder(self.requests, order), _reorder(self.responses, order))
 
     def first_difference(self, protocol: Protocol, actual: Beats) -> str | None:
@@ -86,19 +86,19 @@ class Script:
         vectors, self._parts = self.vectors(), []
         return vectors
 
-    def send(self, verb: Verb, *fields: Array) -> "Script":
+    def send(self, verb: Verb, *fields: Array) -> Script:
         """Valid requests of one verb: a row of each field for each, or one request if it has no fields."""
         count = len(fields[0]) if fields else 1
         columns = tuple(np.asarray(field, dtype=np.int64) for field in fields)
         self._parts.append(self._packed(verb, count, columns, self._answer(verb, count, columns)))
         return self
 
-    def send_bad(self, request: Beats, outcome: Outcome) -> "Script":
+    def send_bad(self, request: Beats, outcome: Outcome) -> Script:
         """One request that the core must refuse."""
         self._parts.append(self._refused([(request, outcome)]))
         return self
 
-    def read_state(self, most_words: int | None = None) -> "Script":
+    def read_state(self, most_words: int | None = None) -> Script:
         """Read the status and every address, or a random `most_words` of them."""
         words = self.machine.state_words
         is_sampled = most_words is not None and most_words < words
@@ -109,18 +109,18 @@ class Script:
             self.send(Verb.STATUS)
         return self.send(Verb.READ, addresses)
 
-    def mix(self, count: int, *, clears: bool = True) -> "Script":
+    def mix(self, count: int, *, clears: bool = True) -> Script:
         """`count` requests of random kinds, bad ones included, in runs short and long."""
         return self._send_runs(list(self._runs(count, clears and Verb.CLEAR in self._protocol.commands)))
 
-    def one_of_each(self) -> "Script":
+    def one_of_each(self) -> Script:
         """A request of every verb and a bad one, in a random order."""
         return self._send_runs([(int(kind), 1) for kind in self._rng.permutation(self._kinds())])
 
     def _kinds(self) -> list[int]:
         return [*self._protocol.requests.fields, _BAD]
 
-    def _send_runs(self, runs: list[Run]) -> "Script":
+    def _send_runs(self, runs: list[Run]) -> Script:
         kinds = np.repeat(*np.array(runs, dtype=np.int64).reshape(-1, 2).T)
         totals = {
             int(kind): int(total) for kind, total in zip(*np.unique(kinds, return_counts=True), strict=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,8 +17,6 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from .storage import cache_directory
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _NUMBA_SETTINGS: Any = numba.config  # its attributes are made at run time
 # Below about a millisecond of work, starting threads costs more than it saves.
@@ -37,7 +35,7 @@ class _Cache(FunctionCache):
             return None
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with numba, without the GIL, and cache on disk."""
     # numba checks only the kernel's own file for changes, so the folder's name covers its callees.
     _COMPILING.add(function.__module__)
@@ -51,14 +49,14 @@ def kernel(function: Function) -> Function:
         _NUMBA_SETTINGS.CACHE_DIR = default
 
 
-def lean_kernel(function: Function) -> Function:
+def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that allocates nothing. Without reference counts, an array argument costs a third as much."""
     dispatcher: Any = kernel(function)
     dispatcher.targetoptions["_nrt"] = False  # a private flag of numba's
     return dispatcher
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function that stays plain Python for NumPy arrays and Amaranth values."""
     _COMPILING.add(function.__module__)
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))

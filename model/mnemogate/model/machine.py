@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,9 @@ from .state import Setting, Stored, WordField, last_writes, word_fields
 
 Array = NDArray[Any]
 Arrays = tuple[Array, ...]
-ConfigT = TypeVar("ConfigT")
 
 
-class Machine(ABC, Generic[ConfigT]):
+class Machine[ConfigT](ABC):
     """Defines every answer and all stored state of a core, on codes.
 
     Each verb takes a batch of requests, as one array for each field of the word layout (a row a request),
@@ -62,11 +61,11 @@ class Machine(ABC, Generic[ConfigT]):
     def adjust(self, *fields: Any) -> Arrays:
         raise InputError("this memory was not made to learn from errors")
 
-    def frozen(self) -> "Machine[Any]":
+    def frozen(self) -> Machine[Any]:
         """A machine that gives the same answers, without whatever only learning needs."""
         return self.copy()
 
-    def changed(self) -> None:
+    def changed(self) -> None:  # noqa: B027
         """Called after a write, clear or restore, for a machine that keeps something derived."""
 
     @cached_property
@@ -158,11 +157,11 @@ class Machine(ABC, Generic[ConfigT]):
     def copy(self) -> Self:
         return self.holding(self.config, self.state(), self.settings)
 
-    def local(self) -> "Machine[ConfigT]":
+    def local(self) -> Machine[ConfigT]:
         """A machine in this process with the same state: itself, unless the state is on a chip."""
         return self
 
-    def replaced_by(self, trained: "Machine[ConfigT]") -> "Machine[ConfigT]":
+    def replaced_by(self, trained: Machine[ConfigT]) -> Machine[ConfigT]:
         """What stands in this machine's place after a fresh fit: `trained`, unless this one is a chip."""
         return trained
 

@@ -1,10 +1,8 @@
 """What all the estimators share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from . import modelfile
 from .errors import InputError
-from .machine import Array, ConfigT, Machine
+from .machine import Array, Machine
 from .storage import PathLike
 
 if TYPE_CHECKING:
@@ -21,9 +19,6 @@ if TYPE_CHECKING:
 
     from .inputs import Columns
 
-
-EncodingT = TypeVar("EncodingT")
-MachineT = TypeVar("MachineT", bound=Machine[Any])
 
 IMAGE_SIDE = 1000
 
@@ -59,7 +54,7 @@ class Usage:
     rounded_to_zero: int = 0
 
 
-class Memory(BaseEstimator, Generic[EncodingT, ConfigT, MachineT]):
+class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
     """An estimator: an encoding, which stays on the host, and a machine, which a core can stand in for.
 
     Subclasses take `bits`, `formats` and `random_state`, and reach stored state only through the machine's

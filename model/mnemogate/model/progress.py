@@ -3,14 +3,11 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _QUIET_SECONDS = 2
 
 
-def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """The items, with a bar on standard error once the loop has lasted. MNEMOGATE_QUIET turns it off."""
     from tqdm import tqdm
 

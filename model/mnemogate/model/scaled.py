@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError
 from .inputs import Cells, Scaling
 from .jit import kernel
-from .machine import Array, ConfigT
-from .memory import MachineT, Usage
+from .machine import Array, Machine
+from .memory import Usage
 from .modelfile import ArrayReader, Header
 from .tasks import Examples, RegressionEncoding, Regressor
 
@@ -23,10 +23,9 @@ class ScaledEncoding(RegressionEncoding):
     seen: dict[str, Usage]  #: each quantity's range in training
 
 
-EncodingT = TypeVar("EncodingT", bound=ScaledEncoding)
-
-
-class ScaledRegressor(Regressor[EncodingT, ConfigT, MachineT]):
+class ScaledRegressor[EncodingT: ScaledEncoding, ConfigT, MachineT: Machine[Any]](
+    Regressor[EncodingT, ConfigT, MachineT]
+):
     @abstractmethod
     def _recall(self, inputs: Array) -> Array:
         """Scaled outputs for scaled inputs."""

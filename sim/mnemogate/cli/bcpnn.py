@@ -1,7 +1,5 @@
 """`prune`, `patterns` and `capacity`: the commands that only a BCPNN has."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Commands that take a KIND, and with it that memory's parameters as options."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import re
@@ -31,7 +29,7 @@ def parse_value(text: str) -> Any:
         return _WORDS[text.lower()]
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError):
+    except ValueError, SyntaxError, TypeError, RecursionError:
         return text
 
 

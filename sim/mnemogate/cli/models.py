@@ -1,7 +1,5 @@
 """`fit`, `new`, `predict` and `info`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -4,13 +4,11 @@ import json
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from mnemogate.studies.text import aligned as aligned
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TABLE_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
@@ -83,12 +81,12 @@ bus_option = click.option(
 )
 
 
-def core_options(function: Function) -> Function:
+def core_options[Function: Callable[..., Any]](function: Function) -> Function:
     """`--lanes`, `--frozen` and `--bus`, so that what is verified is what is built."""
     return lanes_option(frozen_option(bus_option(function)))
 
 
-def table_options(function: Function) -> Function:
+def table_options[Function: Callable[..., Any]](function: Function) -> Function:
     """DATA and the choice of its columns. `per_kind` turns them into one table."""
     repeated = {
         ("--drop",): "A column to leave out.",
@@ -101,7 +99,7 @@ def table_options(function: Function) -> Function:
     return data_argument(function)
 
 
-def limit_options(function: Function) -> Function:
+def limit_options[Function: Callable[..., Any]](function: Function) -> Function:
     """What the search over sizes and formats must meet."""
     board = click.option("--board", help="Choose sizes and formats that fit this board.")
     max_error = click.option(

@@ -82,7 +82,7 @@ class Build:
         """The command that programs the board."""
         return self.bitstream and f"{BOARDS[self.board].pins().programmer} {shlex.quote(self.bitstream)}"
 
-    def located(self, directory: PathLike) -> "Build":
+    def located(self, directory: PathLike) -> Build:
         """The same, with the bitstream's path in the folder that it was written to."""
         if self.bitstream is None:
             return self

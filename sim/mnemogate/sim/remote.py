@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from mnemogate.model.numbers import Format
 from .driver import Transport
 from .native import NativeCore
 from .single import SingleCall
-
-SomeMemory = TypeVar("SomeMemory", bound=AnyMemory)
 
 _BATCH = 1 << 15  # bounds the memory that beats take, and lets Ctrl-C through
 _COMPARED_AT_ONCE = 1 << 10
@@ -150,7 +148,7 @@ class RemoteMachine(Machine[Any]):
     def _equals(self, machine: Machine[Any]) -> bool:
         for start in range(0, self.state_words, _COMPARED_AT_ONCE):
             addresses = np.arange(start, min(start + _COMPARED_AT_ONCE, self.state_words))
-            if not all(map(np.array_equal, self.read(addresses), machine.read(addresses))):
+            if not all(map(np.array_equal, self.read(addresses), machine.read(addresses), strict=True)):
                 return False
         return self.settings == machine.settings
 
@@ -198,7 +196,7 @@ class RemoteMachine(Machine[Any]):
 
 
 @contextmanager
-def on_core(
+def on_core[SomeMemory: AnyMemory](
     memory: SomeMemory, design: AnyDesign, transport: Transport, *, load: bool
 ) -> Iterator[SomeMemory]:
     """A twin of `memory` whose calls go to the core. `load` first writes the memory's state into it."""

@@ -15,9 +15,10 @@ from mnemogate.hw.design import AnyDesign, design_for
 from mnemogate.hw.messages import Beats
 from mnemogate.hw.protocol import Protocol
 from mnemogate.model.errors import CoreError, InputError, ToolError, check_integer, check_number
+from mnemogate.model.memory import AnyMemory
 from mnemogate.model.storage import PathLike
 
-from .remote import SomeMemory, on_core
+from .remote import on_core
 
 if TYPE_CHECKING:
     from serial import Serial
@@ -31,7 +32,7 @@ _STANDARD_BAUD = 9_600
 _IDENTIFY = wire.record(b"", last=True)
 
 
-def connect(
+def connect[SomeMemory: AnyMemory](
     memory: SomeMemory,
     port: PathLike,
     *,
@@ -51,7 +52,7 @@ def connect(
     return on_core(memory, design, SerialLink(open_line(port, baud), design, timeout), load=load)
 
 
-def open_line(port: PathLike, baud: int = wire.DEFAULT_BAUD) -> "Serial":
+def open_line(port: PathLike, baud: int = wire.DEFAULT_BAUD) -> Serial:
     check_integer("baud", baud, *wire.BAUD_LIMITS)
     try:
         from serial import Serial
@@ -69,7 +70,7 @@ def open_line(port: PathLike, baud: int = wire.DEFAULT_BAUD) -> "Serial":
     return line
 
 
-def _set_rate(line: "Serial", baud: int) -> None:
+def _set_rate(line: Serial, baud: int) -> None:
     """The emulator's pseudo-terminal has no rate to set, and macOS says so with ENOTTY."""
     try:
         line.baudrate = baud
@@ -84,7 +85,7 @@ class SerialLink:
     `resent` counts the frames that had to be sent again.
     """
 
-    def __init__(self, line: "Serial", design: AnyDesign, timeout: float = 20.0) -> None:
+    def __init__(self, line: Serial, design: AnyDesign, timeout: float = 20.0) -> None:
         self._line, self._design, self._timeout = line, design, timeout
         self._sequences: Iterator[int] | None = None
         self._room = frame_room(design.protocol)

@@ -9,16 +9,17 @@ from pathlib import Path
 from mnemogate.hw.design import AnyDesign, design_for
 from mnemogate.hw.verilog import CORE_NAME, core_verilog
 from mnemogate.model.errors import check_choice
+from mnemogate.model.memory import AnyMemory
 from mnemogate.model.storage import source_digest
 
 from . import tools
 from .driver import Ports
 from .native import NativeCore
 from .pysim import AmaranthCore
-from .remote import RemoteMachine, SomeMemory, on_core
+from .remote import RemoteMachine, on_core
 
 
-def simulate(
+def simulate[SomeMemory: AnyMemory](
     memory: SomeMemory, *, lanes: int | None = None, frozen: bool = False, simulator: str | None = None
 ) -> AbstractContextManager[SomeMemory]:
     """A twin of `memory` that runs on its simulated core, starting from its state. `memory` is left as it is.

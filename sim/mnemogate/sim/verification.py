@@ -64,7 +64,7 @@ class Verification:
             return f"FAIL on {where}: {self.mismatch}"
         return f"PASS: {self.requests:,} requests matched the model exactly, on {where}: {self.coverage}"
 
-    def check(self) -> "Verification":
+    def check(self) -> Verification:
         """This result, if it is a pass. Otherwise it raises a `CoreError`."""
         if self.mismatch:
             raise CoreError(str(self))

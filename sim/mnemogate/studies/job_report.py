@@ -1,7 +1,5 @@
 """The page that `run` writes."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING

@@ -49,7 +49,7 @@ class Examples:
     def classifies(self) -> bool:
         return self.y.ndim == 1
 
-    def __getitem__(self, rows: Array) -> "Examples":
+    def __getitem__(self, rows: Array) -> Examples:
         return Examples(self.X[rows], self.y[rows], self.is_category)
 
 

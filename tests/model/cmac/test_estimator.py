@@ -70,7 +70,7 @@ def test_threads_change_no_bit():
 def test_integer_codes_can_pass_through_unscaled():
     cmac = Cmac(8, 4096, bounds=[(0, 4095)], target_bounds=(-(2**14), 2**14))
     codes, targets = np.arange(4096)[:, None], np.linspace(-32768, 32767, 4096).astype(int)
-    assert all(map(np.array_equal, cmac.encode(codes, targets), (codes, targets)))
+    assert all(map(np.array_equal, cmac.encode(codes, targets), (codes, targets), strict=True))
     assert np.array_equal(cmac.decode(targets), targets)
 
 

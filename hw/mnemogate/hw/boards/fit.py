@@ -23,7 +23,7 @@ class DoesNotFitError(InputError):
         self.excess = excess
 
     @classmethod
-    def of(cls, board: Board, what: str, needed: int, available: int) -> "DoesNotFitError":
+    def of(cls, board: Board, what: str, needed: int, available: int) -> DoesNotFitError:
         message = f"this core needs {needed:,} {what}, and the {board.title} has {available:,}"
         return cls(message, needed / available)
 

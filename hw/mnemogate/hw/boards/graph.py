@@ -65,7 +65,7 @@ class Graph:
     def all_of(self, bits: Iterable[Bit]) -> Bit:
         layer = list(bits) or [1]
         while len(layer) > 1:
-            layer = [*map(self.both, layer[::2], layer[1::2]), *layer[len(layer) // 2 * 2 :]]
+            layer = [*map(self.both, layer[::2], layer[1::2], strict=False), *layer[len(layer) // 2 * 2 :]]
         return layer[0]
 
     def any_of(self, bits: Iterable[Bit]) -> Bit:

@@ -169,9 +169,13 @@ class _Lowering:
             case "~":
                 return inverted
             case "&" | "|" | "^":
-                return list(map({"&": graph.both, "|": graph.either, "^": graph.differ}[operator], a, b))
+                return list(
+                    map({"&": graph.both, "|": graph.either, "^": graph.differ}[operator], a, b, strict=False)
+                )
             case "b" | "r|" | "==" | "!=":
-                return [graph.any_of(dict.fromkeys(map(graph.differ, a, b))) ^ (operator == "==")]
+                return [
+                    graph.any_of(dict.fromkeys(map(graph.differ, a, b, strict=False))) ^ (operator == "==")
+                ]
             case "r&":
                 return [graph.all_of(b)]
             case "r^":

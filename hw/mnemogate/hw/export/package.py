@@ -134,6 +134,7 @@ def read_export(directory: PathLike) -> Export:
         Vectors,
         _read_hex(folder / _STIMULUS, design.protocol.requests.beat_bits),
         _read_hex(folder / _EXPECTED, design.protocol.responses.beat_bits),
+        strict=True,
     )
     checks = [*(Check("stream", vectors) for vectors in direct), Check(options.bus, last)]
     logic = (folder / "rtl" / f"{options.name}.v").read_text(errors="replace")

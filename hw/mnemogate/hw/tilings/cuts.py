@@ -38,7 +38,10 @@ class CutsGenerator(AddressGenerator):
             )
 
         def row_of(lane: int) -> Value:
-            rows = [Cat(map(passes, tiling.tested[k], tiling.thresholds[k])) for k in self.tilings_of(lane)]
+            rows = [
+                Cat(map(passes, tiling.tested[k], tiling.thresholds[k], strict=True))
+                for k in self.tilings_of(lane)
+            ]
             parts = (
                 by_turn(test["turn"], rows[first : first + size]) for first in range(0, self.turns, size)
             )

@@ -60,7 +60,9 @@ def fit_stage(rows: Cells, bins: Bins) -> Stage:
     each = bins if isinstance(bins, tuple) else (bins,) * rows.width
     if len(each) != rows.width:
         raise InputError(f"bins has {len(each)} counts, for {rows.width} columns")
-    return Stage(tuple(map(_fit_column, rows.names, rows.values.T, rows.labels, each)), named=True)
+    return Stage(
+        tuple(map(_fit_column, rows.names, rows.values.T, rows.labels, each, strict=True)), named=True
+    )
 
 
 def spans_of(rows: Cells) -> tuple[float, ...]:

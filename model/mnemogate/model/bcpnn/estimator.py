@@ -1,7 +1,5 @@
 """The sparse Bayesian confidence propagation neural network, as an estimator."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import deque
 from collections.abc import Collection, Iterator

@@ -1,8 +1,6 @@
 """What the CMAC regressor and classifier share."""
 
-from __future__ import annotations
-
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ..errors import InputError, check_number
 from ..inputs import Cells, Uniform
@@ -20,10 +18,10 @@ from .parameters import CHOOSABLE, Parameters
 from .quantizing import quantized
 from .rank import CmacRank, rank_of
 
-EncodingT = TypeVar("EncodingT", bound=CmacEncoding | CmacClassEncoding)
 
-
-class BaseCmac(Supervised[EncodingT, CmacConfig, BaseCmacMachine]):
+class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
+    Supervised[EncodingT, CmacConfig, BaseCmacMachine]
+):
     machine_types = (CmacMachine, FloatCmacMachine)
 
     def __sklearn_tags__(self) -> Any:

@@ -1,7 +1,5 @@
 """The CMAC as a scikit-learn regressor."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 

@@ -73,7 +73,7 @@ class CmacMachine(BaseCmacMachine):
         for name, value in zip(COUNTERS, state["counters"], strict=True):
             self.plan[name] = value
 
-    def frozen(self) -> "CmacMachine":
+    def frozen(self) -> CmacMachine:
         """One table, in one format: the layer that answers."""
         config, weights, format = self.config, self.weights, self.formats["weight"]
         if self.plan["layer"] == 2:

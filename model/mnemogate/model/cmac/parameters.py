@@ -180,7 +180,7 @@ def as_bounds(name: str, given: Any, columns: int | None = None) -> Bounds:
     """One (low, high) pair for all the columns, or one each."""
     try:
         pairs: Array = np.array(given, np.float64, ndmin=2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pairs = np.empty(0)
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         raise InputError(f"{name} must be a (low, high) pair, or one for each column, not {given!r}")

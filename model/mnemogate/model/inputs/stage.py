@@ -1,7 +1,5 @@
 """A row of columns: finding them in users' data, and converting all their cells at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -90,7 +88,9 @@ class Columns(msgspec.Struct, frozen=True, dict=True):
         """Cells' values as a table, with words spelled out and whole numbers as integers."""
         from pandas import DataFrame
 
-        return DataFrame(dict(zip(self.names, map(_spelled, self.columns, values.T), strict=True)), index)
+        return DataFrame(
+            dict(zip(self.names, map(_spelled, self.columns, values.T, strict=True), strict=True)), index
+        )
 
     def _cells(self, values: Array, what: str) -> Cells:
         return Cells(values, self.words, self.names if self.named else (), what)

@@ -1,7 +1,5 @@
 """The linear associator."""
 
-from __future__ import annotations
-
 import dataclasses
 import warnings
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the two Hopfield networks share: storing patterns, settling cues, and tables."""
 
-from __future__ import annotations
-
 import dataclasses
 from abc import abstractmethod
 from dataclasses import dataclass

@@ -121,7 +121,7 @@ def largest_row(columns: Array) -> int:
     for j in range(len(columns)):
         for i in range(len(sums)):
             sums[i] += abs(np.int32(columns[j, i]))
-    return sums.max()
+    return int(sums.max())
 
 
 @kernel

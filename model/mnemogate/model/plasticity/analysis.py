@@ -71,7 +71,7 @@ def examples_estimate(inputs: int, outputs: int, degrees_of_freedom: int) -> int
     return bisect.bisect_right(ranks, degrees_of_freedom, key=lambda k: rank_manifold(inputs, outputs, k))
 
 
-def analyse_memory(memory: "Memory") -> Any:
+def analyse_memory(memory: Memory) -> Any:
     """A CMAC's rank against its cells, or a BCPNN's wiring bits against its index bits."""
     return memory.plasticity()
 

@@ -86,7 +86,7 @@ def quantized(trained: RbfMachine, bits: Any, specs: Any, demands: Demands) -> C
     return best
 
 
-def _narrowest(trial: "_Trial", close: float, demands: Demands) -> Candidate:
+def _narrowest(trial: _Trial, close: float, demands: Demands) -> Candidate:
     """The first width that is close, or as good as the widest if `formats` holds that back too."""
     candidate = trial.best(AUTO_WIDTHS[0], close)
     if candidate.deviation <= close and not _shortfall(candidate, demands):

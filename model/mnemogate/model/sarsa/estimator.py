@@ -231,7 +231,7 @@ class Sarsa(Memory[SarsaEncoding, SarsaConfig, SarsaMachine]):
         given = np.column_stack([self.bounds.low, self.bounds.high]) if is_box else self.bounds
         try:
             sizes = np.abs(np.array(given, np.float64, ndmin=2)).max(axis=1)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             sizes = np.zeros(0)  # `as_bounds` names the fault
         # Older spaces write "no limit" as the largest float32.
         if unbounded := np.flatnonzero(sizes > 1e30).tolist():

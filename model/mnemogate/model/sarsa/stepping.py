@@ -37,7 +37,7 @@ def stepper(stage: Stage, machine: Machine[SarsaConfig]) -> Stepper:
     def step(observation: Any, reward: float, event: int) -> int:
         try:
             fill(*(observation.tolist() if type(observation) is ndarray else observation))
-        except (struct.error, TypeError):
+        except struct.error, TypeError:
             values[:] = stage.read_one(observation, "observation").values
         if encode() < 0:
             stage.read_one(observation, "observation").check_finite()

@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ from .cleaning import Reading, clean
 from .header import SAMPLE_ROWS, find_header
 from .text import read_text
 
-TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
+type TableSource = str | PathLike[str] | pd.DataFrame | np.ndarray
 
 _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,

@@ -1,12 +1,10 @@
 """Classification: a label from inputs."""
 
-from __future__ import annotations
-
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -15,8 +13,8 @@ from sklearn.utils.multiclass import type_of_target
 
 from ..errors import InputError
 from ..inputs import UNKNOWN, Categories, Cells, Stage, read_cells
-from ..machine import Array, ConfigT, Machine
-from ..memory import MachineT, Score
+from ..machine import Array, Machine
+from ..memory import Score
 from . import scores
 from .supervised import Supervised, check_rows, first_row, require_targets
 
@@ -63,10 +61,9 @@ class Labelled:
         return cls(inputs, np.searchsorted(classes, labels), tuple(classes.tolist()), target)
 
 
-EncodingT = TypeVar("EncodingT", bound=ClassEncoding)
-
-
-class Classifier(ClassifierMixin, Supervised[EncodingT, ConfigT, MachineT]):
+class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
+    ClassifierMixin, Supervised[EncodingT, ConfigT, MachineT]
+):
     """A subclass writes `_fit`, `_start` and `_supports`.
 
     Its machine takes `recall(levels)` and `learn(levels, units)`. A recall answers a class and its

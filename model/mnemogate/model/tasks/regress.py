@@ -1,10 +1,8 @@
 """Regression: numbers from inputs."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -12,8 +10,8 @@ from sklearn.base import RegressorMixin
 from ..errors import InputError
 from ..inputs import Cells, Columns, Scaling, read_cells
 from ..inputs.cells import table_cells
-from ..machine import Array, ConfigT, Machine
-from ..memory import MachineT, Score
+from ..machine import Array, Machine
+from ..memory import Score
 from . import scores
 from .supervised import Supervised, check_rows, first_row, require_targets
 
@@ -50,10 +48,9 @@ class Examples:
         self.targets.numbers()
 
 
-EncodingT = TypeVar("EncodingT", bound=RegressionEncoding)
-
-
-class Regressor(RegressorMixin, Supervised[EncodingT, ConfigT, MachineT]):
+class Regressor[EncodingT: RegressionEncoding, ConfigT, MachineT: Machine[Any]](
+    RegressorMixin, Supervised[EncodingT, ConfigT, MachineT]
+):
     """A subclass writes `_fit` and `_predict` and, if it learns step by step, `_learn`."""
 
     task = "regress"

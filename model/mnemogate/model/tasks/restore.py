@@ -1,7 +1,5 @@
 """Restoration: a whole pattern from a damaged or partial one."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,8 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..inputs import Cells, Stage
 from ..inputs.cells import as_table, table_cells
-from ..machine import Array, ConfigT, Machine
-from ..memory import EncodingT, MachineT, Memory, Score
+from ..machine import Array, Machine
+from ..memory import Memory, Score
 from . import scores
 
 if TYPE_CHECKING:
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
     from ..tables import TableSource
 
 
-class Restorer(Memory[EncodingT, ConfigT, MachineT], ABC):
+class Restorer[EncodingT, ConfigT, MachineT: Machine[Any]](Memory[EncodingT, ConfigT, MachineT], ABC):
     """A subclass writes `store` and `recall` on its own patterns, and says how levels map to those."""
 
     task = "restore"

@@ -1,18 +1,16 @@
 """What regression and classification share: inputs by name or position, and tables with target columns."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from ..errors import InputError
 from ..inputs import Cells, Columns, read_cells
 from ..inputs.cells import as_table, table_cells
-from ..machine import Array, ConfigT, Machine
-from ..memory import MachineT, Memory
+from ..machine import Array, Machine
+from ..memory import Memory
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,11 +26,9 @@ class HasColumns(Protocol):
     def targets(self) -> Columns: ...
 
 
-EncodingT = TypeVar("EncodingT", bound=HasColumns)
-Result = TypeVar("Result")
-
-
-class Supervised(Memory[EncodingT, ConfigT, MachineT], ABC):
+class Supervised[EncodingT: HasColumns, ConfigT, MachineT: Machine[Any]](
+    Memory[EncodingT, ConfigT, MachineT], ABC
+):
     """A memory that learns targets from inputs."""
 
     @property
@@ -93,7 +89,9 @@ class Supervised(Memory[EncodingT, ConfigT, MachineT], ABC):
     def _inputs(self, X: Any, *, empty: bool = False) -> Cells:
         return self.encoding_.inputs.read(X, "X", type(self).__name__, empty=empty)
 
-    def _begin(self, state: tuple[EncodingT, Machine[ConfigT]], step: Callable[[Self], Result]) -> Result:
+    def _begin[Result](
+        self, state: tuple[EncodingT, Machine[ConfigT]], step: Callable[[Self], Result]
+    ) -> Result:
         """Take a first step from this empty state. If the step fails, the memory stays without a state."""
         twin = self._untrained_twin()._adopt(*state)
         result = step(twin)

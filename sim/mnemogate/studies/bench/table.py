@@ -11,7 +11,7 @@ def markdown(measurements: Sequence[Measurement]) -> str:
     rows = [_HEADINGS, *map(_cells, measurements)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, tuple("-" * width for width in widths))
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in rows)
 
 
 def _cells(each: Measurement) -> tuple[str, ...]:

@@ -1,7 +1,5 @@
 """A study's report, from top to bottom."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -32,7 +32,7 @@ class Job(Protocol):
     def run(self, experiment: Experiment) -> Any: ...
 
 
-Finished = Generator[tuple[str, bytes], None, None]
+Finished = Generator[tuple[str, bytes]]
 
 
 class Workers:

@@ -71,7 +71,11 @@ class Lane:
         if not pulls:
             self._write(self._weight_ram, control.stores_weights, stored.weight)
             return Const(0)
-        steps = pulls if self._arithmetic.is_uniform else map(self._own_step, self._own_pulls, enabled)
+        steps = (
+            pulls
+            if self._arithmetic.is_uniform
+            else map(self._own_step, self._own_pulls, enabled, strict=True)
+        )
         weights, updates = word.carry(self._weights, stepped, "weights"), self._is_present(write, "updates")
         sums = [
             stepped.carry(weight + step, write, "sum") for weight, step in zip(weights, steps, strict=True)

@@ -46,7 +46,15 @@ def requests_for(cells: Cells, bins: Any, bounds: Any) -> list[Request]:
     names = [cells.name(column) for column in range(cells.width)]
     if _is_list(bounds) and len(bounds) and all(isinstance(end, Real) for end in bounds):
         bounds = [None if words else bounds for words in cells.labels]
-    return list(map(Request, names, _each("bins", bins, names, "auto"), _each("bounds", bounds, names, None)))
+    return list(
+        map(
+            Request,
+            names,
+            _each("bins", bins, names, "auto"),
+            _each("bounds", bounds, names, None),
+            strict=True,
+        )
+    )
 
 
 def check_sample(cells: Cells, requests: list[Request], has_all_classes: bool) -> None:

@@ -1,7 +1,5 @@
 """The BCPNN classifier, as an estimator."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import Any, Self

@@ -47,7 +47,7 @@ class ClassifierMachine(Machine[ClassifierConfig]):
         in_parallel(add_up, len(levels), config.hypercolumns * config.classes)
         return supports
 
-    def frozen(self) -> "FrozenClassifierMachine":
+    def frozen(self) -> FrozenClassifierMachine:
         return FrozenClassifierMachine.of(self.config, self.weights())
 
     def _batches(self, rows: slice) -> Iterator[slice]:

@@ -80,7 +80,7 @@ class Adder(NamedTuple):
     overflow: int
 
     @classmethod
-    def of(cls, format: Format) -> "Adder":
+    def of(cls, format: Format) -> Adder:
         shift = bump_index_shift(format)
         return cls(format.fraction, shift, format.high, format.rounding_mode, format.overflow_mode)
 

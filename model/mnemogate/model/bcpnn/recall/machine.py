@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from ..config import OCTAVE, BcpnnConfig, SweepConfig
 from .soft import FRACTION, lone_weights, settle_softly, soft_limits, soft_weights, to_soft_scale
 from .weights import Weights
 from .winners import settle
-
-SweepConfigT = TypeVar("SweepConfigT", bound=SweepConfig)
 
 SWEEP_BITS = 8
 MAX_SWEEPS = (1 << SWEEP_BITS) - 1
@@ -49,7 +47,7 @@ class _Nats(Setting):
         return check_number(self.name, value, self.low, self.high)
 
 
-class SweepMachine(Machine[SweepConfigT]):
+class SweepMachine[SweepConfigT: SweepConfig](Machine[SweepConfigT]):
     """Recalls from the `Weights` that a subclass derives from its state.
 
     The settings `evidence` and `inertia` are at the weights' scale, `config.nats_per_code`. A subclass

@@ -43,7 +43,7 @@ class Weights(NamedTuple):
         """Two sets of types in all, so that each kernel compiles at most twice."""
         narrow, wide = (np.float64, np.float64) if arrays[1].dtype.kind == "f" else (np.int16, np.int32)
         types = (wide, narrow, narrow, np.int64, np.int32, wide)
-        return cls(*map(np.ascontiguousarray, arrays, types))
+        return cls(*map(np.ascontiguousarray, arrays, types, strict=True))
 
     def placed(self, sources: Array) -> Self:
         """These rows as those of the rising `sources`, and the others empty. For winner-take-all only."""

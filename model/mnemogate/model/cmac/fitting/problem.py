@@ -1,7 +1,5 @@
 """The table that `fit` learns, and how its rows are held out and scored."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from ...errors import InputError
 from ...inputs import Stage
@@ -16,9 +16,8 @@ from ..config import CmacConfig
 from ..machine import BaseCmacMachine
 from .problem import Problem
 
-Choice = TypeVar("Choice", bound=Hashable)
 #: Makes some part of a choice smaller (-1) or larger (1).
-Move = Callable[[Choice, int], Choice]
+type Move[Choice] = Callable[[Choice, int], Choice]
 
 #: The rate at which cuts and splines go on learning. One sample then moves a fitted answer only a little.
 RATE_AFTER_FIT = 1 / 16
@@ -43,7 +42,7 @@ class Trained:
     smoothing: float | None = None
 
 
-class Search(ABC, Generic[Choice]):
+class Search[Choice: Hashable](ABC):
     """Looks for the best choice within one kind of tiling."""
 
     kind: ClassVar[str]
@@ -124,6 +123,6 @@ class Search(ABC, Generic[Choice]):
         return (error + self._floor) * self.price(choice, config)
 
 
-def stepped(value: Choice, direction: int, ladder: tuple[Choice, ...]) -> Choice:
+def stepped[Choice: Hashable](value: Choice, direction: int, ladder: tuple[Choice, ...]) -> Choice:
     """The next value of a ladder, or the same one at its end."""
     return ladder[min(max(ladder.index(value) + direction, 0), len(ladder) - 1)]
