@@ -37,6 +37,7 @@ class RamUse:
     weights: bool = True
     writable: bool = True
     parts: int = 1  #: of a word, each with its own write enable
+    is_logic: bool = False  #: a ROM that only saves LUTs, which `Design.ram_bits` leaves out
 
     @property
     def bits(self) -> int:
@@ -65,6 +66,8 @@ class Design[ConfigT, MachineT: Machine[Any]](ABC):
     #: The machines that this is the design of. Naming them is all that `design_for` needs.
     machine_types: ClassVar[tuple[type, ...]] = ()
     widest_beat: ClassVar[int] = 512
+    #: Whether synthesis may join LUTs into wider ones, which buys speed with area.
+    wide_luts: ClassVar[bool] = True
     #: The estimator's encoding, which `design_for` sets. It is part of the stamp.
     encoding: object = None
     #: The estimator's named inputs and outputs, if it has any. `design_for` sets them too.
@@ -206,7 +209,7 @@ class Design[ConfigT, MachineT: Machine[Any]](ABC):
 
     @property
     def ram_bits(self) -> int:
-        return sum(ram.bits for ram in self.rams())
+        return sum(ram.bits for ram in self.rams() if not ram.is_logic)
 
     @property
     def patience(self) -> int:

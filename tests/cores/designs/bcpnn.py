@@ -19,6 +19,7 @@ BUILDERS = {
     "bcpnn-one-lane": lambda: _bcpnn(lanes=1),
     "bcpnn-soft": lambda: _bcpnn(soft=True),
     "bcpnn-frozen": lambda: _bcpnn(slots=2, frozen=True),
+    "bcpnn-wide": lambda: _bcpnn((3, 25, 6), slots=3),
     # With fewer hypercolumns, a round is shorter than the store's pipeline and some stalls cannot happen.
     "pruned": lambda: _bcpnn((4, 3, 4, 2, 4), density=0.5),
 }

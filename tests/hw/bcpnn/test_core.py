@@ -131,6 +131,21 @@ def test_the_extra_stages_of_a_large_core(parameters, monkeypatch):
     verify(design, simulator="icarus", requests=100).check()
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_wide_sparse_core_sums_by_slot(frozen):
+    design = design_for(trained([3, 24, 9], slots=3, max_sweeps=3), lanes=2, frozen=frozen)
+    assert design.plan.slots == 3
+    verify(design, simulator="icarus", requests=150).check()
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_gains_from_a_rom_are_the_models(rounding, monkeypatch):
+    monkeypatch.setattr("mnemogate.hw.bcpnn.learning.pairs._MANY_LANES", 2)
+    design = design_for(trained([3, 2, 4], max_sweeps=2, formats={"trace": rounding}), lanes=2)
+    assert [ram.copies for ram in design.rams() if ram.is_logic] == [2]
+    verify(design, simulator="icarus", requests=300).check()
+
+
 def test_the_largest_ratio_saturates_when_rounding_carries_it():
     """Full pair traces and total over empty unit traces. Whole-number weights round up the most."""
     script = Script(design_for(Bcpnn(2, 2, formats={"weight": "Q5.0"}), lanes=2))
@@ -188,10 +203,12 @@ def test_registers_at_their_limits():
         ({}, {"lanes": 4}),
         ({}, {"lanes": 2, "frozen": True}),
         ({"slots": 2}, {"lanes": 1}),
+        ({"slots": 1}, {"lanes": 2}),
         pytest.param({"soft": True}, {"lanes": 2}, marks=pytest.mark.slow),
     ],
 )
-def test_the_stated_timing_is_true(parameters, options):
+def test_the_stated_timing_is_true(parameters, options, monkeypatch):
+    monkeypatch.setattr("mnemogate.hw.bcpnn.design._FEWEST_UNITS_BY_SLOT", 6)
     units, sweeps = [3, 6, 3, 3], 5 if "soft" in parameters else 2
     design = design_for(trained(units, 3, max_sweeps=sweeps, **parameters), **options)
     cues, clamps = random_patterns(400, units, 1), np.zeros(400, int)

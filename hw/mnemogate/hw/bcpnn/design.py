@@ -31,6 +31,7 @@ from .stores.store import Store
 MAX_CORE_UNITS = 256  #: in a hypercolumn
 MAX_PARALLEL_UNITS = 2048
 MAX_RAM_BITS = 1 << 28
+_FEWEST_UNITS_BY_SLOT = 24
 _ADMIT_AND_RESPOND = 2  # clocks
 _USUAL_SWEEPS = {False: 2, True: 5}  # by whether recall is soft
 
@@ -39,6 +40,7 @@ class BcpnnDesign(Design[BcpnnConfig | PrunedConfig, GroupMachine | PrunedMachin
     """The core of a learning, a frozen or a pruned BCPNN. The machine's kind chooses the engine's store."""
 
     machine_types = BcpnnMachine, FrozenBcpnnMachine, PrunedMachine
+    wide_luts = False
 
     def __init__(
         self, machine: GroupMachine | PrunedMachine, *, lanes: int | None = None, frozen: bool = False
@@ -53,7 +55,7 @@ class BcpnnDesign(Design[BcpnnConfig | PrunedConfig, GroupMachine | PrunedMachin
                 f"{self.lanes} lanes of {config.widest} units are over {MAX_PARALLEL_UNITS:,} units"
             )
         assert config.weight is not None
-        self.plan = Lanes(config, self.lanes, config.weight, config.bias)
+        self.plan = Lanes(config, self.lanes, config.weight, config.bias, self._summed_slots())
         self.store: Store
         if isinstance(machine, PrunedMachine):
             self.store = CompressedStore(machine, self.plan)
@@ -61,6 +63,16 @@ class BcpnnDesign(Design[BcpnnConfig | PrunedConfig, GroupMachine | PrunedMachin
             self.store = (GroupStore if self.frozen else LearningStore)(machine, self.plan)
         if self.ram_bits > MAX_RAM_BITS:
             raise InputError(f"this core needs {self.ram_bits:,} bits of RAM; the limit is {MAX_RAM_BITS:,}")
+
+    def _summed_slots(self) -> int:
+        """The slots, if a RAM for each is smaller than an accumulator for each unit.
+
+        Those RAMs are made of LUTs. The iCE40 has none such, and it never holds two lanes this wide.
+        """
+        config = self.config
+        if not isinstance(config, BcpnnConfig) or not config.slots or config.step or self.lanes == 1:
+            return 0
+        return config.slots if config.widest >= max(_FEWEST_UNITS_BY_SLOT, 4 * config.slots) else 0
 
     def commands(self) -> Mapping[Verb, Command]:
         units, word = self.config.units, self.store.word

@@ -10,8 +10,10 @@ from ..protocol import Protocol
 from ..streams import engine_signature
 from .addresses import ADDRESS_STAGES, AddressGenerator
 from .lanes import LEAD, BiasPort
+from .recall.accumulators import accumulate
 from .recall.argmax import Argmax, argmax_latency
 from .recall.scheduler import SCHEDULING, Scheduler
+from .recall.slot_sums import SlotSums
 from .recall.soft import MIX_STAGES, Depths, mixed
 from .stores.store import Neighbours, Store
 
@@ -50,7 +52,11 @@ class Engine(wiring.Component):
         rows = self._store.build(store, Neighbours(host, scheduler, addresses, biases))
         if depths := Depths(sweep, lanes) if lanes.is_soft else None:
             rows = mixed(sweep, lanes, rows, depths)
-        argmax = Argmax(sweep, lanes, rows, depths)
+        if by_slot := SlotSums(sweep, lanes, rows) if lanes.slots else None:
+            m.d.comb += scheduler.is_held.eq(by_slot.is_wiping)
+        argmax = Argmax(
+            sweep, lanes, rows, by_slot.sums if by_slot else accumulate(sweep, lanes, rows), depths
+        )
 
         wiring.connect(m, scheduler.jobs, addresses.jobs)
         wiring.connect(m, host.work, scheduler.work)

@@ -27,13 +27,15 @@ _SHORTEST_SHARED_SWEEP = 8  # clocks; shorter sweeps would need many more contex
 class Lanes:
     """In round r, lane l serves the target hypercolumn `r * count + l`, with all its units in parallel.
 
-    `weight` and `bias` are the formats of what the store gives.
+    `weight` and `bias` are the formats of what the store gives. With `slots`, the accumulators take a
+    sparse group as it is, and otherwise a weight for each unit.
     """
 
     config: SweepConfig
     count: int
     weight: Format
     bias: Format
+    slots: int = 0
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self.count))
@@ -162,15 +164,26 @@ class Lanes:
 
 
 @dataclass(frozen=True)
+class SlotWeights:
+    """A sparse group's weights. Of the slots that have the same target, one is `counted`."""
+
+    values: Sequence[Value]
+    targets: Sequence[Value]
+    counted: Value
+    default: Value
+
+
+@dataclass(frozen=True)
 class Rows:
-    """A recall's tokens. `weights[lane][unit]` belong to the token of `LEAD` clocks ago.
+    """A recall's tokens. `weights[lane][unit]`, or else `slots[lane]`, belong to that of `LEAD` clocks ago.
 
     Units that a lane's hypercolumn lacks, and weights inside a hypercolumn, may be anything.
     """
 
     valid: Value
     token: data.View
-    weights: Sequence[Sequence[Value]]
+    weights: Sequence[Sequence[Value]] = ()
+    slots: Sequence[SlotWeights] = ()
 
 
 class BiasPort:

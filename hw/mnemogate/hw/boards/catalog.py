@@ -52,6 +52,7 @@ class Family:
     #: The option that turns DSP inference off, if it is ever on. nextpnr times the inside of a DSP block only
     #: on ECP5, so elsewhere Fmax would leave those paths out; `synth_ice40 -dsp` also miscompiles.
     without_dsp: str = ""
+    without_wide_luts: str = ""
     has_dsp: bool = False
     has_spram: bool = False
 
@@ -145,6 +146,7 @@ ECP5 = Family(
     },
     _LUT_COSTS,
     without_dsp="-nodsp",
+    without_wide_luts="-nowidelut",
     has_dsp=True,
 )
 GOWIN = Family(

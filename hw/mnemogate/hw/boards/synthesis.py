@@ -52,7 +52,8 @@ def _script(
     design: AnyDesign, board: Board, sources: Sequence[str], top: str, parts: Sequence[str]
 ) -> list[str]:
     family = board.family
-    synthesis = f"{family.synthesis} {'' if estimate(design, board).dsps else family.without_dsp} -top {top}"
+    dsp = "" if estimate(design, board).dsps else family.without_dsp
+    synthesis = f"{family.synthesis} {dsp} {'' if design.wide_luts else family.without_wide_luts} -top {top}"
     return [
         *(f"read_verilog {source}" for source in sources),
         f"{synthesis} -run :{family.second_step}",

@@ -12,11 +12,14 @@ from mnemogate.model.bcpnn.learning.traces import (
     MANTISSA_OCTAVE_BITS,
     bump_index_shift,
     bump_mantissas,
+    gains_from_one,
 )
 from mnemogate.model.numbers import Format
 
 from ...casts import limited
+from ...design import RamUse
 from ...pipeline import Pipeline, Stages
+from ...ram import Ram
 from ..logic import table
 
 ADDER_STAGES = Stages(operands=0, distance=1, mantissa=1, bump=1, sum=1)
@@ -40,15 +43,22 @@ def rescaled(trace: Value, format: Format, config: BcpnnConfig) -> Value:
     return Cat(Mux(keeps_fraction, trace, 0)[: format.fraction], lower, Const(0, len(whole)))[: len(trace)]
 
 
+def gain_table(format: Format, copies: int = 1) -> RamUse:
+    """The ROM of an adder that `looks_up`."""
+    width = int(gains_from_one(format).max()).bit_length()
+    return RamUse("gains", 1 << format.width, width, copies, weights=False, writable=False, is_logic=True)
+
+
 class TraceAdder(wiring.Component):
     """The trace of two counts' `sum`, in `ADDER_STAGES`. `draw` is read at the `bump` stage.
 
     Adding an empty trace changes nothing, so other values can pass through it too. With `adds_one`, `b`
-    is empty or the trace of 1, which spares the comparison.
+    is empty or the trace of 1, which spares the comparison. The gain then depends on `a` alone, and
+    an adder that `looks_up` reads it from a ROM.
     """
 
-    def __init__(self, format: Format, *, adds_one: bool) -> None:
-        self._format, self._adds_one = format, adds_one
+    def __init__(self, format: Format, *, adds_one: bool, looks_up: bool = False) -> None:
+        self._format, self._adds_one, self._looks_up = format, adds_one, looks_up
         width, draw = format.width, BUMP_FRACTION - format.fraction
         super().__init__({"a": In(width), "b": In(width), "draw": In(draw), "sum": Out(width)})
 
@@ -58,13 +68,20 @@ class TraceAdder(wiring.Component):
         operands, distance, mantissa, bump, end = Pipeline(m, ADDER_STAGES)
         larger, apart = self._ordered()
         operands.put(larger=larger, apart=apart[: format.width], both_count=a.any() & b.any())
-        distance.put(
-            mantissa=Mux(distance["both_count"], self._mantissa(distance["apart"]), 0),
-            octaves=distance["apart"][format.fraction :],
-        )
-        mantissa.put(
-            gain=mantissa["mantissa"].shift_left(BUMP_FRACTION - MANTISSA_FRACTION) >> mantissa["octaves"]
-        )
+        if self._looks_up:
+            shape = gain_table(format)
+            m.submodules.gains = rom = Ram(shape.width, shape.depth, gains_from_one(format), writable=False)
+            # An empty trace gains nothing, so its address also serves when there is nothing to add.
+            m.d.comb += rom.read_address.eq(operands.carry(Mux(b[format.fraction], a, 0), distance, "trace"))
+            mantissa.put(gain=Cat(rom.read_data, Const(0, BUMP_FRACTION + 1 - shape.width)))
+        else:
+            distance.put(
+                mantissa=Mux(distance["both_count"], self._mantissa(distance["apart"]), 0),
+                octaves=distance["apart"][format.fraction :],
+            )
+            mantissa.put(
+                gain=mantissa["mantissa"].shift_left(BUMP_FRACTION - MANTISSA_FRACTION) >> mantissa["octaves"]
+            )
 
         # What rounding adds has no bits above the point, so one carry chain adds it and the gain.
         larger, gain, half = bump["larger"], bump["gain"], 1 << (shift - 1)

@@ -15,7 +15,8 @@ from ..logic import select
 from ..stores.groups import Datapath, GroupStore
 from ..stores.layout import Group
 from ..stores.store import Neighbours, counted_rams
-from .pairs import PairUpdate, pair_stages, rescales_at_once
+from .adder import gain_table
+from .pairs import PairUpdate, looks_gains_up, pair_stages, rescales_at_once
 from .ratios import Ratios, copy_shapes, surprise, weighing_stages
 from .registers import Registers
 from .slots import Slots
@@ -37,6 +38,10 @@ class LearningStore(GroupStore):
 
     def parts(self, lane: int) -> int:
         return 1 if self.config.sparse else self.layout.slots(lane)
+
+    def slot_weight(self, group: Group, slot: int) -> Value:
+        """Slots with the same target were ORed as traces, so they have the same weight."""
+        return group.values[slot]
 
     @property
     def biases(self) -> Array:
@@ -70,7 +75,10 @@ class LearningStore(GroupStore):
     def rams(self) -> list[RamUse]:
         copies = [shape for lane in self.lanes for shape in copy_shapes(self.config, self.lanes, lane)]
         units = RamUse("unit traces", self.config.size + 1, self.machine.unit_format.width, weights=False)
-        return [*super().rams(), units, *counted_rams("lanes' unit traces", copies)]
+        tables = [gain_table(self.machine.value_format, self.lanes.count)] * looks_gains_up(
+            self.config, self.lanes
+        )
+        return [*super().rams(), units, *counted_rams("lanes' unit traces", copies), *tables]
 
     def maintain(self, m: Module, path: Datapath) -> Sequence[Group]:
         word, slots = path.pipeline["word"], None if self.config.sparse else Slots(m, path)

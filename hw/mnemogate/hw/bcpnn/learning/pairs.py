@@ -10,10 +10,14 @@ from mnemogate.model.bcpnn.learning.traces import salts
 
 from ...datapath import local_register
 from ...pipeline import Stages
+from ..lanes import Lanes
 from ..logic import merged, select, table
 from ..stores.groups import Datapath
 from ..stores.layout import Group
 from .adder import ADDER_STAGES, TraceAdder, rescaled
+
+_MANY_LANES = 8
+_TABLE_BITS = range(7, 10)  # a narrower trace's adder is small, and a wider one's table outgrows a block
 
 
 def pair_stages(config: BcpnnConfig) -> Stages:
@@ -29,6 +33,17 @@ def pair_stages(config: BcpnnConfig) -> Stages:
 def rescales_at_once(config: BcpnnConfig) -> bool:
     """Whether a rescale changes a whole group at a time. Without forgetting it is too rare for that."""
     return config.sparse or config.forgetting > 0
+
+
+def adds_one(config: BcpnnConfig) -> bool:
+    """Whether a pair's count only ever rises by 1."""
+    return not config.forgetting and not config.sparse
+
+
+def looks_gains_up(config: BcpnnConfig, lanes: Lanes) -> bool:
+    """Whether each lane spends a RAM block to save most of its adder. Small boards have none to spare."""
+    assert config.trace is not None
+    return adds_one(config) and lanes.count >= _MANY_LANES and config.trace.width in _TABLE_BITS
 
 
 class PairUpdate:
@@ -47,7 +62,7 @@ class PairUpdate:
         stages, self._word = pair_stages(config), path.pipeline["word"]
         self._chosen, self._operands, draw, self._sum = (self._word + stages[name] for name in stages)
         m.submodules.adder = self._adder = TraceAdder(
-            format, adds_one=not config.forgetting and not config.sparse
+            format, adds_one=adds_one(config), looks_up=looks_gains_up(config, path.layout.lanes)
         )
         salt = table(salts(config)[path.layout.lanes.hypercolumns(lane)], (draw - 1)["token"].round)
         noise = local_register(m, (draw - 1)["draw"][: len(self._adder.draw)] ^ salt, "draw")

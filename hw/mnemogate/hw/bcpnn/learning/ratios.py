@@ -83,7 +83,9 @@ class Ratios:
             is_over = exceeds(ratio, format.high) if format.overflow == "saturate" else Const(0)
             kept = chosen(is_over, format.high, ratio | Const(0, format.width), format.width)
             floor = lowest if absent is lowest else Mux(is_held, lowest, absent)
-            weights.append(chosen(is_held & exceeds(ratio, least), kept, floor, format.width).as_signed())
+            # A ratio equal to `least` counts as above it, so that synthesis can ignore the low bits.
+            is_above = exceeds(ratio, least - 1 if isinstance(least, int) else least)
+            weights.append(chosen(is_held & is_above, kept, floor, format.width).as_signed())
         targets = [self._word.carry(target, self._weighed, "target") for target in group.targets]
         return Group(weights, targets, [absent] * config.sparse)
 

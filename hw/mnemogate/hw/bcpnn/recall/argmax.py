@@ -12,7 +12,8 @@ from ...pipeline import Pipeline, Stages
 from ...ram import Ram
 from ..lanes import BiasPort, Lanes, Rows
 from ..logic import RegisterFile, select
-from .accumulators import SUM_STAGES, accumulate
+from .accumulators import SUM_STAGES
+from .slot_sums import slot_sum_stages
 from .soft import STEP_STAGES, Depths
 
 
@@ -36,10 +37,10 @@ def score_layout(lanes: Lanes) -> data.StructLayout:
 
 def scan_stages(lanes: Lanes) -> Stages:
     """From a round's last token. The biases are read early, to be there when the sums come."""
-    before_sums = {"read": 1, "bonus": 1, "sum": 1}
+    before_sums = {"count": 1, "read": 1, "bonus": 1}
     return Stages(
-        count=SUM_STAGES.latency - sum(before_sums.values()),
         **before_sums,
+        sum=(slot_sum_stages(lanes) if lanes.slots else SUM_STAGES).latency - sum(before_sums.values()),
         support=1,
         best=1,
         judged=lanes.config.widest - 1 + STEP_STAGES.latency if lanes.is_soft else 0,
@@ -53,14 +54,14 @@ def argmax_latency(lanes: Lanes) -> int:
 
 
 class Argmax:
-    """Finds the winners of each round of `rows`, in the module `m`. It holds the biases.
+    """Finds the winners of each round of `rows` among its `sums`, in the module `m`. It holds the biases.
 
     Its pipeline carries one unit of every lane at a time. `depths` is for soft recall.
     """
 
-    def __init__(self, m: Module, lanes: Lanes, rows: Rows, depths: Depths | None) -> None:
+    def __init__(self, m: Module, lanes: Lanes, rows: Rows, sums: list[Value], depths: Depths | None) -> None:
         self._m, self._lanes, self._depths = m, lanes, depths
-        self._pipeline, self._sums = Pipeline(m, scan_stages(lanes)), accumulate(m, lanes, rows)
+        self._pipeline, self._sums = Pipeline(m, scan_stages(lanes)), sums
         token, unit = Signal(lanes.token, reset_less=True), Signal(lanes.unit_bits, reset_less=True)
         scanning, is_last = Signal(), unit == lanes.config.widest - 1
         with m.If(rows.valid & rows.token.ends_round):

@@ -26,7 +26,8 @@ class Scheduler(wiring.Component):
     A learn or a clear waits until no recall is running, and is answered as it starts.
 
     The learner says when it is `due` to rescale, when it `takes_changes`, and when it is `quiet`, with
-    every change written. `current` and `changing` describe the address generator's job.
+    every change written. `current` and `changing` describe the address generator's job. No recall starts
+    while it `is_held`.
     """
 
     def __init__(self, lanes: Lanes, protocol: Protocol) -> None:
@@ -43,6 +44,7 @@ class Scheduler(wiring.Component):
                 "request": Out(request_layout(lanes)),
                 "verdict": In(verdict_layout(lanes)),
                 "score": In(score_layout(lanes)),
+                "is_held": In(1),
                 "due": In(1),
                 "takes_changes": In(1, init=1),
                 "quiet": In(1, init=1),
@@ -103,7 +105,7 @@ class Scheduler(wiring.Component):
         """Offer the next job. Returns whether a new recall starts, and a flag for one that resumes."""
         job, again = self.jobs.payload, self._again
         learn, clear = kinds.read(self._started[:-1]) if self._learns else (Const(0), Const(0))
-        may_start = Mux(learn | clear, self.takes_changes & ~self._running.any(), self.quiet)
+        may_start = Mux(learn | clear, self.takes_changes & ~self._running.any(), self.quiet & ~self.is_held)
         is_new = (self._started != self._admitted) & may_start & ~self.due & ~again.any()
         earliest = Cat(flag & ~again[:each].any() for each, flag in enumerate(again))
         m.d.comb += [

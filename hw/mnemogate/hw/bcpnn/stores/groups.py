@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from mnemogate.model.bcpnn.learning.groups import GroupMachine, plane_words
 from mnemogate.model.machine import Array
@@ -15,7 +16,7 @@ from ...pipeline import Pipeline, Stages
 from ...protocol import Field, Fields
 from ...ram import Ram
 from ..addresses import ADDRESS_STAGES
-from ..lanes import LEAD, Lanes, Rows
+from ..lanes import LEAD, Lanes, Rows, SlotWeights
 from ..logic import merged, select, table
 from ..places import Place
 from .banks import BankedRam, bank_depths
@@ -138,8 +139,12 @@ class GroupStore(Store):
             rams.append(ram)
             groups.append(layout.unpack(word, lane))
         weighed = self.maintain(m, Datapath(pipeline, layout, neighbours, place, rams, groups))
-        weights = [self._scatter(pipeline, lane, group) for lane, group in enumerate(weighed)]
         ahead = pipeline["weight"] - LEAD
+        if self.lanes.slots:
+            return Rows(
+                ahead["valid"], ahead["token"], slots=[self._by_slot(pipeline, each) for each in weighed]
+            )
+        weights = [self._scatter(pipeline, lane, group) for lane, group in enumerate(weighed)]
         return Rows(ahead["valid"], ahead["token"], weights)
 
     def maintain(self, m: Module, path: Datapath) -> Sequence[Group]:
@@ -168,6 +173,23 @@ class GroupStore(Store):
         if not config.sparse:
             word &= table(((1 << units * width) - 1 for units in config.units), place.plane)
         return Mux(place.is_group, word, 0)
+
+    def slot_weight(self, group: Group, slot: int) -> Value:
+        """The weight of this slot's target, if no earlier slot names it too."""
+        twins = [Const(1), *(target == group.targets[slot] for target in group.targets[slot + 1 :])]
+        return merged(group.values[slot:], twins)[: self.lanes.weight.width].as_signed()
+
+    def _by_slot(self, pipeline: Pipeline, group: Group) -> SlotWeights:
+        hold, targets = partial(pipeline["weighed"].carry, until=pipeline["weight"]), group.targets
+        is_first = Cat(
+            Cat(each != target for each in targets[:slot]).all() for slot, target in enumerate(targets)
+        )
+        return SlotWeights(
+            [hold(self.slot_weight(group, slot), name="slot") for slot in range(len(targets))],
+            [hold(target, name="target") for target in targets],
+            hold(is_first, name="counted"),
+            hold(group.spare[0], name="default"),
+        )
 
     def _scatter(self, pipeline: Pipeline, lane: int, group: Group) -> Sequence[Value]:
         """Give each unit the weight of its slot, or else the default."""

@@ -116,9 +116,20 @@ def rescaled(traces: Array, format: Format, config: BcpnnConfig) -> Array:
 
 
 @cache
+def gains_from_one(format: Format) -> Array:
+    """For each trace, what the larger of it and the trace of 1 gains when their counts are added."""
+    exact, larger, _ = _with_one(format)
+    return exact - (larger << BUMP_FRACTION - format.fraction)
+
+
+def _with_one(format: Format) -> tuple[Array, Array, Array]:
+    return _exact_sum(np.arange(format.high + 1), 1 << format.fraction, bumps(format), Adder.of(format))
+
+
+@cache
 def _sums_with_one(format: Format) -> Array:
     """Each trace plus a count of 1, exactly. Empty if that can overflow, or is not rounded by chance."""
-    sums = _exact_sum(np.arange(format.high + 1), 1 << format.fraction, bumps(format), Adder.of(format))[0]
+    sums = _with_one(format)[0]
     fits = sums.max() <= format.high << (BUMP_FRACTION - format.fraction)
     return sums if fits and format.rounding_mode == STOCHASTIC else sums[:0]
 
