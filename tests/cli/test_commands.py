@@ -96,12 +96,23 @@ def test_codes_keep_their_leading_zeros(kind):
     assert sorted(load("model.npz").classes_) == ["001", "007", "01", "1"]
 
 
-def test_the_target_or_the_task_option_picks_the_estimator():
-    surface().assign(torque=lambda table: (table.torque > 1) * 1).to_csv("data.csv", index=False)
-    as_number = invoke("fit cmac data.csv --target torque -o number.npz")
-    succeed("fit cmac data.csv --target torque --task classify -o class.npz")
-    assert [load(name).task for name in ("number.npz", "class.npz")] == ["regress", "classify"]
-    assert "--task classify" in as_number.stderr
+@pytest.mark.parametrize(
+    ("values", "task", "other"),
+    [
+        ([-1, 1], "classify", "regress"),
+        ([1, 2, 3, None], "classify", "regress"),
+        ([4, 6, 8], "regress", "classify"),
+        ([0, 1] * 20 + [2], "regress", "classify"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*rows")
+def test_whole_numbers_are_classes_if_they_look_numbered(values, task, other):
+    table = surface()
+    table.assign(torque=(values * len(table))[: len(table)]).to_csv("data.csv", index=False)
+    guessed = invoke("fit cmac data.csv --target torque --tilings 4 -o guessed.npz")
+    succeed(f"fit cmac data.csv --target torque --tilings 4 --task {other} -o told.npz")
+    assert [load(name).task for name in ("guessed.npz", "told.npz")] == [task, other]
+    assert f"--task {other}" in guessed.stderr
 
 
 @pytest.mark.parametrize(("option", "inputs"), [("--drop time", ["a", "b"]), ("--input b", ["b"])])

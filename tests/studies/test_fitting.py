@@ -9,11 +9,14 @@ from scipy.interpolate import RegularGridInterpolator
 from sklearn.datasets import load_iris
 
 from mnemogate.hw.boards import best_fit
+from mnemogate.hw.boards.fit import DoesNotFitError
 from mnemogate.model import BcpnnClassifier, Cmac, CmacClassifier, LinearAssociator, Rbf, load, read_table
 from mnemogate.model.output import OutputDirectory
 from mnemogate.studies import fit_memory, job, run_job
 from mnemogate.studies.assessment import FIXED
 from mnemogate.studies.datasets import digits, pressure
+from mnemogate.studies.fitting import Fitter, Needs
+from mnemogate.studies.fullness import fullness
 from mnemogate.studies.rivals import rivals
 from mnemogate.studies.split import hold_out
 from tests.memories import surface
@@ -142,6 +145,24 @@ def test_a_run_that_is_stopped_leaves_the_earlier_one_whole(tmp_path, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         run_job(small_cmac(), surface(60), tmp_path, targets=["torque"])
     assert contents() == before
+
+
+@pytest.mark.slow
+def test_a_build_that_outgrows_its_estimate_is_tried_again_smaller(monkeypatch):
+    asked = []
+
+    def build_files(memory, board, **_):
+        asked.append(best_fit(memory, board))
+        if len(asked) == 1:
+            raise DoesNotFitError.of(asked[0].board, "RAM blocks", 33, 30)
+        return "build", {}
+
+    monkeypatch.setattr(job, "build_files", build_files)
+    memory = BcpnnClassifier(random_state=0)
+    fitter = Fitter(memory, digits()[:300], ["digit"], None, Needs("icebreaker"), lambda message: None)
+    fit, build, _ = job._built(fitter, fitter.fit(), "core", None)
+    assert build == "build" and not fit.shortfall
+    assert fullness(asked[1]) <= fullness(asked[0]) * 30 / 33
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from mnemogate.model.errors import InputError
 from mnemogate.model.inputs import (
     UNKNOWN,
     Binned,
+    Bipolar,
     Categories,
     Cells,
     Column,
@@ -75,6 +76,9 @@ class Named:
                 "scale": column.scale,
                 "step": self.step,
             }
+        if isinstance(column, Bipolar):
+            ends = {"low": column.low, "high": column.high, "labels": list(column.labels)}
+            return {**facts, "kind": "sign" if column.is_sign else "bipolar", **ends, "step": self.step}
         if isinstance(column, Categories):
             return {**facts, "kind": "categories", "labels": list(column.labels), "blank": column.blank}
         assert isinstance(column, Uniform | Binned)

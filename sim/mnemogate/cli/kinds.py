@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mnemogate.model.memory import AnyMemory
 
 _FEW_CLASSES = 12
+_FEWEST_ROWS_OF_A_CLASS = 5  # a count, such as of visits, tails off into rarer values
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -92,7 +93,7 @@ def _command_for(
     task_option = click.Option(
         ["--task"],
         type=click.Choice(tasks),
-        help="Default: classify a target of words, and regress one of numbers.",
+        help="Default: classify a target of words or of class numbers, and regress any other.",
     )
 
     def callback(task: str | None = None, **values: Any) -> None:
@@ -127,10 +128,17 @@ def _likely_tasks(table: DataFrame | None, targets: Sequence[str], offered: Coll
         return ["regress", "classify"]
     if not is_numeric(target := columns[0]):
         return ["classify", "regress"]
-    is_few = target.dtype.kind in "iu" and target.nunique() <= _FEW_CLASSES
-    if is_few and "regress" in offered and "classify" in offered:
-        progress(f"Learning {target.name} as a number. If its values are classes, give --task classify")
-    return ["regress", "classify"]
+    rows = target.value_counts().sort_index()
+    values = rows.index.to_numpy(float)
+    is_few = 2 <= len(values) <= _FEW_CLASSES and (values == values.round()).all()
+    if not (is_few and "regress" in offered and "classify" in offered):
+        return ["regress", "classify"]
+    is_numbered = len(values) == 2 or (values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
+    if is_numbered and rows.min() >= _FEWEST_ROWS_OF_A_CLASS:
+        progress(f"Learning {target.name} as {len(values)} classes. If it is a quantity, give --task regress")
+        return ["classify"]
+    progress(f"Learning {target.name} as a number. If its values are classes, give --task classify")
+    return ["regress"]
 
 
 def _memory(estimator: type[AnyMemory], parameters: dict[str, Any]) -> AnyMemory:

@@ -88,7 +88,12 @@ def by_position(design):
         f"const int answer = core_predict(device, &inputs, &outputs); {answers} return answer; }}\n"
     )
     for lesson in Units(design).lessons:
-        if lesson.targets:
+        if Units(design).restores and not lesson.others:
+            text += (
+                f"int train(core_device *device, const double *x, const double *y) {{ {start}"
+                "(void)y; (void)outputs; return core_train(device, &inputs); }\n"
+            )
+        elif lesson.targets:
             call, mask = (
                 "correct" if lesson.verb == Verb.ADJUST else "train",
                 ", (uint8_t[]){1}" * len(lesson.others),

@@ -6,9 +6,21 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 from mnemogate.hw import design_for
+from mnemogate.hw.buses.ports import bare_signature
+from mnemogate.hw.export.package import export_files
 from mnemogate.hw.inputs.traffic import plain_fields
-from mnemogate.hw.protocol import Verb
-from mnemogate.model import Bcpnn, BcpnnClassifier, Cmac, CmacClassifier, LinearAssociator, Rbf, Sarsa
+from mnemogate.hw.protocol import Outcome, Verb
+from mnemogate.model import (
+    Bcpnn,
+    BcpnnClassifier,
+    Cmac,
+    CmacClassifier,
+    Hopfield,
+    LinearAssociator,
+    Rbf,
+    Sarsa,
+    SaturatedHopfield,
+)
 from tests.memories import animals
 
 from .firmware import Firmware, ModelCore, by_position
@@ -93,6 +105,42 @@ def test_the_driver_restores_rows_as_python_does(tmp_path):
     got = np.empty_like(rows)
     assert {firmware.call("predict", row, answer) for row, answer in zip(rows, got, strict=True)} == {0}
     assert np.array_equal(got, stage.read(memory.predict_table(damaged)).values)
+
+
+def switches(rows, seed):
+    bits = np.random.default_rng(seed).integers(2, size=(rows, 24))
+    return pd.DataFrame(5.0 * bits, columns=[f"s{k}" for k in range(24)]).assign(
+        door=np.array(["open", "shut"])[np.arange(rows) % 2]
+    )
+
+
+def as_doubles(table):
+    return np.ascontiguousarray(table.assign(door=table.door.map({"open": 0, "shut": 1}).fillna(-1)), float)
+
+
+@pytest.mark.parametrize("memory", [Hopfield(max_sweeps=1), SaturatedHopfield(max_sweeps=1)], ids=repr)
+def test_the_driver_settles_rows_as_python_does(memory, tmp_path):
+    """One sweep leaves the saturated network between its ends."""
+    memory, cues, rng = clone(memory).fit_table(switches(2, 0)), switches(60, 1), np.random.default_rng(0)
+    cues = cues.assign(s0=rng.uniform(-2, 7, 60), s1=2.5).mask(rng.random(cues.shape) < 0.3)
+    cues.iloc[0] = np.nan
+    design, rows = design_for(memory), as_doubles(cues)
+    firmware, got = Firmware(design, ModelCore(design), tmp_path, by_position(design)), np.empty_like(rows)
+    assert {firmware.call("predict", row, answer) for row, answer in zip(rows, got, strict=True)} == {0}
+    np.testing.assert_allclose(got, as_doubles(memory.predict_table(cues)), rtol=1e-12)
+    assert {"in_door", "out_s3"} <= bare_signature(design).members.keys()
+    assert "open is -1, shut is +1" in export_files(memory, bus="ports")["datasheet.md"]
+
+
+def test_the_driver_stores_a_row_as_python_does(tmp_path):
+    memory, more = Hopfield(rule="hebb").fit_table(switches(2, 0)), switches(2, 1).assign(s0=[2.5, 2.6])
+    design = design_for(memory)
+    core = ModelCore(design)
+    firmware, rows = Firmware(design, core, tmp_path, by_position(design)), as_doubles(more)
+    assert {firmware.call("train", row, row) for row in rows} == {0}
+    rows[0, 4] = np.nan
+    assert firmware.call("train", rows[0], rows[0]) == Outcome.OUT_OF_RANGE
+    assert np.array_equal(core.machine.weights, memory.learn_table(more).local_machine().weights)
 
 
 AGENT = """

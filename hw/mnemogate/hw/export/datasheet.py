@@ -12,7 +12,7 @@ from mnemogate.hw.inputs.traffic import plain_fields, raw_fields
 from mnemogate.hw.messages import pack
 from mnemogate.hw.protocol import HEADER_BITS, Field, Verb, placed
 from mnemogate.hw.signals import Named
-from mnemogate.model.inputs import Binned, Categories, Scaled, Uniform
+from mnemogate.model.inputs import Binned, Bipolar, Categories, Scaled, Uniform
 from mnemogate.model.machine import Array, Arrays
 
 _MOST_DRAWN_CLOCKS = 14
@@ -39,6 +39,8 @@ def conversion(signal: Named, *, is_input: bool = True) -> str:
     column = signal.column
     if isinstance(column, Scaled):
         return f"value = {column.offset!r} + {column.scale * signal.step!r} x code"
+    if isinstance(column, Bipolar):
+        return f"{column}; code = state / {signal.step!r}"
     assert isinstance(column, Uniform | Binned | Categories)
     return f"{column}; a blank is {column.blank}" if is_input and column.takes_blanks else str(column)
 
@@ -141,6 +143,8 @@ def _meaning(signal: Named, code: int) -> str:
     column = signal.column
     if isinstance(column, Scaled):
         return f"{code * signal.step * column.scale + column.offset:.6g}"
+    if isinstance(column, Bipolar):
+        return f"the state {code * signal.step:+.6g}" if code else "a blank"
     assert isinstance(column, Uniform | Binned | Categories)
     if not 0 <= code < column.value_levels:
         return "a blank"

@@ -10,7 +10,7 @@ from mnemogate.hw.design import AnyDesign
 from mnemogate.hw.identifiers import identifiers
 from mnemogate.hw.protocol import Command, Field, Verb
 from mnemogate.hw.signals import Named
-from mnemogate.model.inputs import Binned, Uniform
+from mnemogate.model.inputs import Binned, Bipolar, Uniform
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Member:
     @property
     def rule(self) -> dict[str, Any]:
         return self.signal.numbers()
+
+    @property
+    def is_neuron(self) -> bool:
+        return isinstance(self.signal.column, Bipolar)
 
     @property
     def is_index(self) -> bool:

@@ -5,12 +5,13 @@ array, frame, dicts or file --read--> cells --encode--> levels     (`Stage`)
 """
 
 from .cells import Cells, Names, read_cells
-from .columns import UNKNOWN, Binned, Categories, Column, LevelColumn, Scaled, Uniform, whole_range
+from .columns import UNKNOWN, Binned, Bipolar, Categories, Column, LevelColumn, Scaled, Uniform, whole_range
 from .stage import Columns, Scaling, Stage
 
 __all__ = [
     "UNKNOWN",
     "Binned",
+    "Bipolar",
     "Categories",
     "Cells",
     "Column",

@@ -67,6 +67,26 @@ class Scaled(Column, frozen=True, kw_only=True):
             raise InputError(f"column {self.name!r} needs a finite offset and a positive scale")
 
 
+class Bipolar(Column, frozen=True, kw_only=True):
+    """A neuron's state: -1 at `low`, +1 at `high`, and 0 for a blank. A label counts as its position.
+
+    With `is_sign`, a value between them takes the nearer end.
+    """
+
+    low: float
+    high: float
+    labels: Names = ()
+    is_sign: bool = False
+
+    @property
+    def words(self) -> Names:
+        return self.labels
+
+    def __str__(self) -> str:
+        low, high = (self.labels[0], self.labels[-1]) if self.labels else (self.low, self.high)
+        return f"{low} is -1, {high} is +1, and a blank is 0"
+
+
 class Levelled(Column, frozen=True, kw_only=True):
     """Gives each value a level from 0 to `levels - 1`.
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..errors import InputError, check_integer
-from ..inputs import UNKNOWN, Cells, Stage
+from ..inputs import UNKNOWN, Cells, Columns, Stage
 from ..machine import Array, Arrays, Machine
 from ..memory import Score, Usage, thumbnail
 from ..modelfile import ArrayReader, Header, plain
@@ -125,8 +125,12 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
         """The share of the bits that came back, and whether all of a row's did."""
         return bipolar.recall_scores(answers == self._stage().encode(rows))
 
-    def signals(self) -> None:  # type: ignore[override]
-        """Its core takes signed states, which are no levels."""
+    def signals(self) -> tuple[Columns, Columns] | None:
+        """The columns of the table that it learned. Plain patterns have no names, and stay one field."""
+        if (stage := self.current().encoding_.stage) is None:
+            return None
+        columns = bipolar.signals_of(stage, self.config_.activation == "sign")
+        return columns, columns
 
     def profile(self) -> dict[str, Usage]:
         """How the weights have used their format."""

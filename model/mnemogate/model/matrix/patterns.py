@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..inputs import UNKNOWN, Binned, Categories, Cells, LevelColumn, Stage
+from ..inputs import UNKNOWN, Binned, Bipolar, Categories, Cells, Columns, LevelColumn, Stage
 from ..inputs.cells import UNSEEN
 from ..machine import Array
 from ..memory import Score
@@ -101,6 +101,15 @@ def rows_of(stage: Stage, states: Array) -> DataFrame:
     lows, highs = _ends(stage)
     shares = np.where([bool(words) for words in stage.words], states > 0, (1 + states) / 2)
     return stage.frame(np.where(states == 0, np.nan, (1 - shares) * lows + shares * highs))
+
+
+def signals_of(stage: Stage, is_sign: bool) -> Columns:
+    """What `states_of` and `rows_of` do, for a driver to do the same."""
+    columns = (
+        Bipolar(name=column.name, low=low, high=high, labels=column.words, is_sign=is_sign)
+        for column, low, high in zip(stage.columns, *_ends(stage).tolist(), strict=True)
+    )
+    return Columns(tuple(columns), stage.named)
 
 
 def _ends(stage: Stage) -> Array:

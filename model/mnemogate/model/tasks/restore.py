@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..errors import InputError
-from ..inputs import Cells, Stage
+from ..inputs import Cells, Columns, Stage
 from ..inputs.cells import as_table, table_cells
 from ..machine import Array, Machine
 from ..memory import Memory, Score
@@ -42,7 +42,7 @@ class Restorer[EncodingT, ConfigT, MachineT: Machine[Any]](Memory[EncodingT, Con
             raise AttributeError(f"this {type(self).__name__}'s columns have no names")
         return np.array(self._stage().names, dtype=object)
 
-    def signals(self) -> tuple[Stage, Stage]:
+    def signals(self) -> tuple[Columns, Columns] | None:
         stage = self.current()._stage()
         return stage, stage
 

@@ -40,7 +40,7 @@ class LearningStore(GroupStore):
         return 1 if self.config.sparse else self.layout.slots(lane)
 
     def slot_weight(self, group: Group, slot: int) -> Value:
-        """Slots with the same target were ORed as traces, so they have the same weight."""
+        """Slots with the same target were ORed already, as traces."""
         return group.values[slot]
 
     @property

@@ -136,8 +136,12 @@ class Ratios:
                 ram.write_enable.eq(update.write),
                 ram.write_data.eq(update.inverse),
             ]
-            twins = (Const(1) if other is target else other == target for other in group.targets)
-            yield self._word.carry(merged(group.values, twins), self._gathered, "trace"), ram.read_data
+            first = slot if lanes.slots else 0  # summed by slot, only the first of such twins is counted
+            twins = (Const(1) if other is target else other == target for other in group.targets[first:])
+            yield (
+                self._word.carry(merged(group.values[first:], twins), self._gathered, "trace"),
+                ram.read_data,
+            )
 
     def _default(self, clock: Value) -> Value:
         """The weight of the group's absent synapses, at the `share` stage."""
