@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.interpolate import RegularGridInterpolator
 from sklearn.datasets import load_iris
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from mnemogate.hw.boards import best_fit
 from mnemogate.hw.boards.fit import DoesNotFitError
@@ -17,7 +18,7 @@ from mnemogate.studies.assessment import FIXED
 from mnemogate.studies.datasets import digits, pressure
 from mnemogate.studies.fitting import Fitter, Needs
 from mnemogate.studies.fullness import fullness
-from mnemogate.studies.rivals import rivals
+from mnemogate.studies.rivals import Examples, _trees, rivals
 from mnemogate.studies.split import hold_out
 from tests.memories import surface
 from tests.studies.browser import opened
@@ -83,6 +84,18 @@ def test_the_look_up_table_finds_the_grid_that_made_the_data():
     errors = {name: scores[0].value for name, (scores, _) in found.items()}
     assert found["look-up table"][1] == 25 * 16
     assert errors["look-up table"] < 0.03 < errors["gradient boosting"] < errors["linear regression"]
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_each_smaller_tree_is_the_one_that_scikit_learn_would_grow(kind):
+    X, asked = np.random.default_rng(0).random((2, 600, 3))
+    y = np.sin(6 * X[:, :2]) * X[:, 2:]
+    y = np.digitize(y[:, 0], [-0.2, 0.2]) + 5 if kind is DecisionTreeClassifier else y
+    sizes = 2, 4, 16, 4096
+    for leaves, rival in zip(sizes, _trees(Examples(X, y, None), asked, sizes), strict=True):
+        assert np.array_equal(
+            rival.answers, kind(max_leaf_nodes=leaves, random_state=0).fit(X, y).predict(asked)
+        )
 
 
 @pytest.mark.parametrize(

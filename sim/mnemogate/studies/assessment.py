@@ -54,13 +54,12 @@ class Assessment:
         """Add the float twin and, where there are targets, what one would use in a memory's place."""
         from .rivals import rivals
 
+        has_rivals = self.targets and self.is_held_out and len(self.training) >= FEWEST_ROWS // 2
         in_float = Recipe.of(self.fixed).in_float(self.training, self.targets)
         scores = {FIXED: self.scores[FIXED], FLOAT: in_float.assess(self.rows)}
         others = {}
-        if isinstance(self.fixed, Regressor | Classifier) and self.targets and self.is_held_out:
-            others = (
-                rivals(self.fixed, self.training, self.rows) if len(self.training) >= FEWEST_ROWS // 2 else {}
-            )
+        if isinstance(self.fixed, Regressor | Classifier) and has_rivals:
+            others = rivals(self.fixed, self.training, self.rows)
         scores |= {name: figures for name, (figures, _) in others.items()}
         bits = {name: size for name, (_, size) in others.items()}
         return dataclasses.replace(self, scores=scores | self.scores, rival_bits=bits)

@@ -31,6 +31,7 @@ Progress = Callable[[str], None]
 
 _FOLDS = 5
 _ROWS_FOR_ONE_FOLD = 10_000
+_ROWS_TO_TRUST_CHOICES = 50_000  # a dozen choices cannot flatter a score on so many
 
 
 @dataclass(frozen=True)
@@ -153,10 +154,11 @@ class Fitter:
         self.unconstrained = clone(untrained).fit_table(self.table, self.targets)
 
     def fit(self, *, thorough: bool = False, room: float = 1.0) -> Fit:
-        """If `thorough`, the scored twin makes its own automatic choices, and rivals are scored too."""
+        """If `thorough`, rivals are scored too, and on a small table the twin makes its own choices."""
         needs, choice = self.needs, None
         memory = self.unconstrained.freeze() if needs.frozen else self.unconstrained
-        estimate, recipe = self._estimate(memory), None if thorough else Recipe.of(memory)
+        chooses_again = thorough and len(self.table) < _ROWS_TO_TRUST_CHOICES
+        estimate, recipe = self._estimate(memory), None if chooses_again else Recipe.of(memory)
         if self.limit or (estimate and fullness(estimate) > room):
             self.progress(f"Searching sizes and formats for {self.limit or f'the {needs.board}'}")
             with warnings.catch_warnings(action="ignore"):  # a search overflows on purpose

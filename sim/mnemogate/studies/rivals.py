@@ -3,9 +3,9 @@
 Their sizes count 16 bits for each stored number, and the bits that an index needs.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -63,14 +63,17 @@ def rivals(
     y = targets.values[:, 0] if isinstance(memory, Classifier) else targets.values
     known = Examples(inputs.values, y, (words > 0) & (words <= _MOST_CATEGORIES))
     tuned = partial(_tuned, known, X, folds(known.X, 4, 1, None if known.classifies else y) == 0)
-    found = {"decision tree": tuned(_tree, _LEAVES), "gradient boosting": _boosting(known, X)}
-    if not known.classifies:
-        weights = (np.maximum(words, 1).sum() + 1) * y.shape[1]
-        found["linear regression"] = Rival(linear_regression(inputs, y, asked), int(weights) * WORD_BITS)
-        is_numbers = not (words.any() or np.isnan(known.X).any() or np.isnan(X).any())
-        if is_numbers and inputs.width <= _MOST_GRID_INPUTS:
-            sides = [side for side in _GRID_SIDES if side**inputs.width <= min(_MOST_GRID_POINTS, 2 * len(y))]
-            found["look-up table"] = tuned(_look_up_table, sides or [2])
+    with ThreadPoolExecutor(1) as beside:  # the tree takes as long as all the others
+        tree, found = beside.submit(tuned, _trees, _LEAVES), {"gradient boosting": _boosting(known, X)}
+        if not known.classifies:
+            weights = (np.maximum(words, 1).sum() + 1) * y.shape[1]
+            found["linear regression"] = Rival(linear_regression(inputs, y, asked), int(weights) * WORD_BITS)
+            is_numbers = not (words.any() or np.isnan(known.X).any() or np.isnan(X).any())
+            if is_numbers and inputs.width <= _MOST_GRID_INPUTS:
+                most = min(_MOST_GRID_POINTS, 2 * len(y))
+                sides = [side for side in _GRID_SIDES if side**inputs.width <= most]
+                found["look-up table"] = tuned(_look_up_tables, sides or [2])
+    found = {"decision tree": tree.result(), **found}
     return {name: (memory.scores(answers, truth.values), bits) for name, (answers, bits) in found.items()}
 
 
@@ -78,30 +81,29 @@ def _tuned(
     known: Examples,
     X: Array,
     is_check: Array,
-    train: Callable[[Examples, Array, int], Rival],
+    train: Callable[[Examples, Array, Sequence[int]], Iterator[Rival]],
     sizes: Sequence[int],
 ) -> Rival:
     """The rival at the smallest size that does nearly best on a quarter of the training rows."""
     check = known[is_check]
-
-    def error(size: int) -> float:
-        answers = train(known[~is_check], check.X, size).answers
-        return float(np.mean(answers != check.y if known.classifies else (answers - check.y) ** 2))
-
-    errors = list(map(error, sizes))
-    return train(
-        known,
-        X,
-        next(size for size, each in zip(sizes, errors, strict=True) if each <= _NEARLY * min(errors)),
-    )
+    errors = [
+        np.mean(answers != check.y if known.classifies else (answers - check.y) ** 2)
+        for answers, _ in train(known[~is_check], check.X, sizes)
+    ]
+    size = next(size for size, each in zip(sizes, errors, strict=True) if each <= _NEARLY * min(errors))
+    return next(train(known, X, [size]))
 
 
-def _tree(known: Examples, X: Array, leaves: int) -> Rival:
+def _trees(known: Examples, X: Array, sizes: Sequence[int]) -> Iterator[Rival]:
+    """A tree grows by its best split and numbers its nodes in turn, so its first nodes are a smaller tree."""
     kind = DecisionTreeClassifier if known.classifies else DecisionTreeRegressor
-    tree = kind(max_leaf_nodes=leaves, random_state=0).fit(known.X, known.y)
-    leaf_bits = _index_bits(len(tree.classes_)) if known.classifies else WORD_BITS * known.y.shape[1]
-    answers = tree.predict(X).reshape(len(X), *known.y.shape[1:])
-    return Rival(answers, _tree_bits(int(tree.get_n_leaves()), X.shape[1], leaf_bits))
+    model = kind(max_leaf_nodes=max(sizes), random_state=0).fit(known.X, known.y)
+    leaf_bits = _index_bits(len(model.classes_)) if known.classifies else WORD_BITS * known.y.shape[1]
+    values, paths = model.tree_.value, model.decision_path(X)
+    answers = model.classes_[values[:, 0].argmax(axis=1)] if known.classifies else values[:, :, 0]
+    for leaves in np.minimum(sizes, model.get_n_leaves()).tolist():
+        reached = np.maximum.reduceat(paths.indices * (paths.indices < 2 * leaves - 1), paths.indptr[:-1])
+        yield Rival(answers[reached], _tree_bits(leaves, X.shape[1], leaf_bits))
 
 
 def _boosting(known: Examples, X: Array) -> Rival:
@@ -131,26 +133,27 @@ def _index_bits(count: int) -> int:
     return math.ceil(math.log2(count))
 
 
-def _look_up_table(known: Examples, X: Array, side: int) -> Rival:
-    """An even grid with linear interpolation, fitted by least squares."""
+def _look_up_tables(known: Examples, X: Array, sides: Sequence[int]) -> Iterator[Rival]:
+    """Even grids with linear interpolation, fitted by least squares."""
     low, span, inputs = known.X.min(axis=0), np.ptp(known.X, axis=0), X.shape[1]
-    learned, asked = (_corner_weights((each - low) / np.where(span, span, 1), side) for each in (known.X, X))
-    # Penalise bending along each input, and slope very slightly, so that the system always has one solution.
-    slope, bend = (sparse.csr_array(np.diff(np.eye(side), order, axis=0)) for order in (1, 2))
-    along_one = _SMOOTHING * (bend.T @ bend + _SMOOTHING * slope.T @ slope)
-    normal = learned.T @ learned + reduce(sparse.kronsum, [along_one] * inputs)
-    points = spsolve(sparse.csc_array(normal), learned.T @ known.y).reshape(side**inputs, -1)
-    return Rival(asked @ points, points.size * WORD_BITS)
+    positions = [((each - low) / np.where(span, span, 1)).clip(0, 1) for each in (known.X, X)]
+    for side in sides:
+        learned, asked = (_corner_weights(each, side) for each in positions)
+        # Penalise bending, and slope very slightly, so that the system always has one solution.
+        slope, bend = (sparse.csr_array(np.diff(np.eye(side), order, axis=0)) for order in (1, 2))
+        along_one = _SMOOTHING * (bend.T @ bend + _SMOOTHING * slope.T @ slope)
+        normal = learned.T @ learned + reduce(sparse.kronsum, [along_one] * inputs)
+        points = spsolve(sparse.csc_array(normal), learned.T @ known.y).reshape(side**inputs, -1)
+        yield Rival(asked @ points, points.size * WORD_BITS)
 
 
 def _corner_weights(positions: Array, side: int) -> sparse.csr_array:
     """A row for each position from 0 to 1, with the shares of the grid points around it."""
-    rows, inputs = positions.shape
-    scaled = positions.clip(0, 1) * (side - 1)
-    cells = np.minimum(scaled.astype(int), side - 2)
-    weights = sparse.csr_array((rows, side**inputs))
-    for corner in itertools.product((0, 1), repeat=inputs):
-        shares = np.where(corner, scaled - cells, 1 - scaled + cells).prod(axis=1)
-        points = np.ravel_multi_index(tuple((cells + corner).T), (side,) * inputs)
-        weights += sparse.csr_array((shares, (np.arange(rows), points)), shape=weights.shape)
-    return weights
+    shares, points = [np.ones(len(positions))], [np.zeros(len(positions), np.int32)]
+    for scaled in positions.T * (side - 1):
+        cells = np.minimum(scaled.astype(np.int32), side - 2)
+        shares = [each * part for each in shares for part in (1 - scaled + cells, scaled - cells)]
+        points = [each * side + cells + step for each in points for step in (0, 1)]
+    parts = np.column_stack(shares).ravel(), np.column_stack(points).ravel()
+    starts = np.arange(len(positions) + 1) * len(points)
+    return sparse.csr_array((*parts, starts), shape=(len(positions), side ** positions.shape[1]))

@@ -113,6 +113,7 @@ class CutSearch(Search[CutChoice]):
 
     def trained(self, choice: CutChoice) -> Trained:
         self._boosters.clear()
+        choice = replace(choice, passes=self.final_passes(choice.passes))
         whole, rows = self.whole, np.arange(len(self.whole))
         levels = levels_of(self._stage, whole.inputs)
         booster = self._booster(whole, levels, rows, rows[:0], choice)

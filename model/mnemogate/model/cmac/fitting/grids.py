@@ -115,6 +115,7 @@ class GridSearch(Search[GridChoice]):
         return self._errors[key]
 
     def trained(self, choice: GridChoice) -> Trained:
+        choice = replace(choice, passes=self.final_passes(choice.passes))
         config, targets = self.config(choice), self.whole.targets
         stage = self._stage(choice, config)
         levels = levels_of(stage, self.whole.inputs)

@@ -23,7 +23,7 @@ type Move[Choice] = Callable[[Choice, int], Choice]
 RATE_AFTER_FIT = 1 / 16
 #: A table with fewer rows cannot tell choices apart, so it gets the first guess.
 FEWEST_ROWS = 8
-_MOST_ROWS = 200_000
+_MOST_ROWS = 1 << 16
 
 _ERROR_FLOOR = 1e-8  # of the variance: about what 16 bits can hold
 _CLASS_ERROR_FLOOR = 0.01  # classes that are all but separate gain nothing from wider margins
@@ -90,6 +90,12 @@ class Search[Choice: Hashable](ABC):
             if choice != start:
                 break
         return choice
+
+    def final_passes(self, passes: int) -> int:
+        """For the whole table: as many steps as won on the sample, and two passes so that one is averaged."""
+        if "passes" in self.given:
+            return passes
+        return max(math.ceil(passes * len(self.problem) / len(self.whole)), min(passes, 2))
 
     def is_too_large(self, choice: Choice) -> bool:
         return self.parameters.excess_bits(self.config(choice)) > 0
