@@ -25,6 +25,15 @@ def look_at(memory):
 
 
 @each_type
+def test_every_public_method_shows_its_signature(kind):
+    """As a notebook asks for it. That evaluates the annotations, whose imports may have been put off."""
+    methods = [
+        each for name, each in inspect.getmembers(kind, inspect.isfunction) if not name.startswith("_")
+    ]
+    assert all(inspect.signature(method).parameters for method in methods)
+
+
+@each_type
 def test_every_public_method_has_a_docstring(kind):
     public = [(name, inspect.getattr_static(kind, name)) for name in dir(kind) if not name.startswith("_")]
     methods = [name for name, value in public if inspect.isfunction(value)]

@@ -1,5 +1,7 @@
 """The memories that exist. Registering one gives it model files, and every command and study."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

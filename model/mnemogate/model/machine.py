@@ -1,7 +1,7 @@
 """A memory's sequential algorithm, behind the verbs that its core has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .numbers import Format
-from .state import Setting, Stored, WordField, last_writes, word_fields
+from .state import Located, Setting, Stored, WordField, last_writes, word_fields
 
 Array = NDArray[Any]
 Arrays = tuple[Array, ...]
@@ -81,35 +81,36 @@ class Machine[ConfigT](ABC):
         """How many addresses `read` and `write` have."""
         return max(stored.addresses.stop for stored in self.declared if stored.field)
 
+    def locate(self, stored: Stored, addresses: Array) -> Located:
+        """Where these addresses lie in one array. A machine with `Scattered` arrays overrides it."""
+        return stored.locate(addresses)
+
     def read(self, addresses: Array) -> Arrays:
         words = []
         for field in self.word_fields:
             kind = np.result_type(np.int64, *(stored.dtype for stored in field.arrays))
             values = np.zeros((len(addresses), field.elements or 1), kind)
-            for stored, rows, wanted, index in self._located(field, addresses):
-                values[wanted, : stored.elements or 1] = rows[index].reshape(-1, stored.elements or 1)
+            for stored in field.arrays:
+                places, index = self.locate(stored, np.asarray(addresses, np.int64))
+                values[places] += stored.to_words(getattr(self, stored.name)[index])
             words.append(values if field.elements else values[:, 0])
         return tuple(words)
 
-    def write(self, addresses: Array, *words: Any) -> Arrays:
+    def write(self, addresses: Array, *words: Array) -> Arrays:
         """Takes what `read` answers, and answers nothing. An array narrower than its field keeps low bits."""
         kept = last_writes(addresses)
         for field, word in zip(self.word_fields, words, strict=True):
             values = np.asarray(word)[kept].reshape(len(kept), field.elements or 1)
-            for stored, rows, wanted, index in self._located(field, np.asarray(addresses)[kept]):
-                new = values[wanted, : stored.elements or 1].reshape(-1, *rows.shape[1:])
-                if len(field.arrays) > 1 and (stored.low, stored.high) != (field.low, field.high):
-                    new = (new - int(stored.low) & int(stored.high - stored.low)) + int(stored.low)
-                rows[index] = new
+            for stored in field.arrays:
+                places, index = self.locate(stored, np.asarray(addresses, np.int64)[kept])
+                new = (
+                    stored.from_words(values[places], index)
+                    if field.is_wider_than(stored)
+                    else values[places]
+                )
+                getattr(self, stored.name)[index] = new
         self.changed()
         return ()
-
-    def _located(self, field: WordField, addresses: Array) -> Iterator[tuple[Stored, Array, Array, Array]]:
-        """For each array of a field: its rows by address, which addresses fall in it, and on which rows."""
-        for stored in field.arrays:
-            index = np.asarray(addresses) - stored.first
-            wanted = (index >= 0) & (index < len(stored.addresses))
-            yield stored, np.moveaxis(getattr(self, stored.name), stored.axis, 0), wanted, index[wanted]
 
     def clear(self) -> None:
         """Forget everything and zero the counters. Settings stay."""

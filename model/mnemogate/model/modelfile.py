@@ -1,5 +1,7 @@
 """Model files: NumPy archives of a JSON header and the machine's arrays. See docs/model-files.md."""
 
+from __future__ import annotations
+
 import io
 import json
 import zipfile

@@ -13,6 +13,10 @@ from .numbers import Format
 
 _LARGEST = float(np.finfo(np.float64).max)
 
+type Index = tuple[NDArray[Any] | slice | int, ...]
+#: Some values of an array: as an index of a field's (word, element) matrix, and as an index of the array.
+type Located = tuple[Index, Index]
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -33,6 +37,9 @@ class Stored:
     first: int = 0
     empty: float = 0  #: what a clear leaves
     meaning: str = ""
+    limits: NDArray[Any] | None = None  #: each place's own highest value
+    saturates: bool = False  #: a write stops at those limits, and does not keep its low bits
+    shift: int | None = None  #: where its bits begin, if it shares a word with another array
 
     @classmethod
     def codes(cls, name: str, shape: tuple[int, ...], format: Format | None, **rest: Any) -> Self:
@@ -58,8 +65,40 @@ class Stored:
 
     def check(self, values: NDArray[Any]) -> None:
         """Refuse values out of range, which a damaged file may hold and the kernels would trust."""
-        if values.size and not self.low <= values.min() <= values.max() <= self.high:
+        is_within = not values.size or self.low <= values.min() <= values.max() <= self.high
+        if not is_within or (self.limits is not None and (values > self.limits).any()):
             raise InputError(f"damaged: its {self.name} are out of range")
+
+    def locate(self, addresses: NDArray[Any]) -> Located:
+        words = np.flatnonzero((addresses >= self.first) & (addresses < self.addresses.stop))
+        others = np.delete(self.shape, self.axis).tolist()
+        index = list(np.indices(others).reshape(len(others), prod(others)))
+        index.insert(self.axis, addresses[words, None] - self.first)
+        return (words, slice(prod(others))), tuple(index)
+
+    def to_words(self, values: NDArray[Any]) -> NDArray[Any]:
+        if self.shift is None:
+            return values
+        return (values.astype(np.int64) & int(self.high - self.low)) << self.shift
+
+    def from_words(self, words: NDArray[Any], index: Index) -> NDArray[Any]:
+        """What an array keeps of a field that it shares with others."""
+        if self.limits is not None:
+            limits = np.broadcast_to(self.limits, self.shape)[index]
+            return np.minimum(words, limits) if self.saturates else words & limits
+        low = int(self.low)
+        return ((words >> (self.shift or 0)) - low & int(self.high) - low) + low
+
+
+@dataclass(frozen=True)
+class Scattered(Stored):
+    """An array whose addresses follow no axis. Its machine locates them, and counts the state words."""
+
+    count: int | None = None
+
+    @property
+    def elements(self) -> int | None:
+        return self.count
 
 
 @dataclass(frozen=True)
@@ -80,6 +119,11 @@ class WordField:
     @property
     def elements(self) -> int | None:
         return max(stored.elements or 0 for stored in self.arrays) or None
+
+    def is_wider_than(self, stored: Stored) -> bool:
+        """Whether a word may hold more than this array can."""
+        is_plain = stored.limits is None and stored.shift is None
+        return len(self.arrays) > 1 and not (is_plain and (stored.low, stored.high) == (self.low, self.high))
 
 
 def word_fields(declared: Sequence[Stored]) -> list[WordField]:

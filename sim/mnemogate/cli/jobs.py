@@ -1,5 +1,7 @@
 """`demo` and `run`: the main job."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

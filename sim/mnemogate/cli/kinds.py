@@ -1,5 +1,7 @@
 """Commands that take a KIND, and with it that memory's parameters as options."""
 
+from __future__ import annotations
+
 import ast
 import inspect
 import re

@@ -1,5 +1,7 @@
 """`fit`, `new`, `predict` and `info`."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """`study`: word lengths and sizes against accuracy and cost."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """How a bench drives the two streams, clock by clock, whatever simulates the core."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 

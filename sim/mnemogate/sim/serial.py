@@ -1,5 +1,7 @@
 """A core on a board, over a serial port."""
 
+from __future__ import annotations
+
 import errno
 import itertools
 import os

@@ -1,5 +1,7 @@
 """What `fit` does: learn a table, within a board and an error limit, and say how well."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """The page that `run` writes."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING

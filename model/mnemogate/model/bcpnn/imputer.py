@@ -1,5 +1,7 @@
 """A BCPNN on tables: each column is a hypercolumn, so recall fills blanks and corrects cells."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self

@@ -1,5 +1,7 @@
 """Users' arrays, lists, dicts and tables as one matrix of floats."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

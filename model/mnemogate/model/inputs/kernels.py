@@ -16,6 +16,7 @@ REFUSED = -1
 _STEPS, _PERIODIC, _EDGES = range(3)
 _NO_LEVEL = UNKNOWN - 1
 _FEW_EDGES = 16  # up to here, comparing with every edge beats a search
+_MANY_COLUMNS = 16
 _CELLS_IN_CACHE = 1 << 11
 _REPEATED_CELLS = 1 << 8
 
@@ -61,6 +62,34 @@ def steps_of(columns: Sequence[LevelColumn]) -> Array | None:
     return (
         np.tile(table.T, max(_REPEATED_CELLS // len(plain), 1)).copy() if len(plain) == len(columns) else None
     )
+
+
+def edges_of(columns: Sequence[LevelColumn]) -> Array | None:
+    """What `encode_edges` takes, if there are many columns and all have a few edges.
+
+    Its rows are low, high, missing and then the edges.
+    """
+    plain = [each for each in columns if isinstance(each, Binned)]
+    most = max((len(each.edges) for each in plain), default=0)
+    if not _MANY_COLUMNS <= len(plain) == len(columns) or most > _FEW_EDGES:
+        return None
+    rows = [(each.low, each.high, each.missing, *each.edges, *[np.inf] * most)[: 3 + most] for each in plain]
+    return np.array(rows, np.float64).T.copy()
+
+
+@lean_kernel
+def encode_edges(table: Array, values: Array, levels: Array) -> bool:
+    """`encode` on flat arrays, as `encode_steps` is."""
+    low, high, missing, inside = table[0], table[1], table[2], 0
+    for start in range(0, len(values), len(low)):
+        source, result = values[start : start + len(low)], levels[start : start + len(low)]
+        for i in range(len(source)):
+            inside += (low[i] <= source[i]) & (source[i] <= high[i]) & (source[i] != missing[i])
+            result[i] = 0
+        for edge in range(3, len(table)):
+            for i in range(len(source)):
+                result[i] += source[i] > table[edge, i]
+    return inside == len(values)
 
 
 @lean_kernel

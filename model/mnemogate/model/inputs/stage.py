@@ -1,5 +1,7 @@
 """A row of columns: finding them in users' data, and converting all their cells at once."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -127,8 +129,12 @@ class Stage(Columns, frozen=True, dict=True):
         return kernels.rules_of(self.columns)
 
     @cached_property
-    def _steps(self) -> Array | None:
-        return kernels.steps_of(self.columns)
+    def _encode_plain(self) -> Callable[[Array, Array], bool] | None:
+        """The faster kernel that suits all the columns, if one does."""
+        if (steps := kernels.steps_of(self.columns)) is not None:
+            return partial(kernels.encode_steps, steps)
+        edges = kernels.edges_of(self.columns)
+        return None if edges is None else partial(kernels.encode_edges, edges)
 
     def encode(self, cells: Cells) -> Array:
         """Each cell's level."""
@@ -137,13 +143,9 @@ class Stage(Columns, frozen=True, dict=True):
     def encode_counting(self, cells: Cells, rows: slice = slice(None)) -> tuple[Array, int]:
         """The levels of some rows, and how many values were outside their column's range."""
         assert cells.width == len(self)
-        values, steps = cells.values[rows], self._steps
+        values, plain = cells.values[rows], self._encode_plain
         levels = np.empty(values.shape, np.int64)
-        if (
-            steps is not None
-            and len(values) > 1
-            and kernels.encode_steps(steps, values.ravel(), levels.ravel())
-        ):
+        if plain and len(values) > 1 and plain(values.ravel(), levels.ravel()):
             return levels, 0
         clamped = kernels.encode(*self._rules, values, levels)
         if clamped == kernels.REFUSED:

@@ -1,5 +1,7 @@
 """The linear associator."""
 
+from __future__ import annotations
+
 import dataclasses
 import warnings
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """What the two Hopfield networks share: storing patterns, settling cues, and tables."""
 
+from __future__ import annotations
+
 import dataclasses
 from abc import abstractmethod
 from dataclasses import dataclass

@@ -11,15 +11,22 @@ from ..casts import SATURATE, limit, round_shift
 from ..jit import inline, kernel
 from ..machine import Array
 
-#: How many columns one pass adds up in the type of `amounts`.
+#: How many columns one pass adds up.
 PASS = 8
+
+
+@inline
+def _of_one_pass(total: float, amount: object) -> float:
+    """With 16-bit amounts, the products of one pass add up within 16 bits."""
+    if isinstance(amount, np.int16):
+        return np.int16(total)  # type: ignore[return-value]
+    return total
 
 
 @inline
 def _add_columns(potentials: Array, columns: Array, indices: Array, amounts: Array, count: int) -> None:
     """potentials += sum over k < count of amounts[k] * columns[indices[k]]"""
-    short, long = amounts.dtype.type, potentials.dtype.type
-    whole = count - count % PASS
+    long, whole = potentials.dtype.type, count - count % PASS
     for k in range(0, whole, PASS):
         a0, a1, a2, a3 = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
         a4, a5, a6, a7 = amounts[k + 4], amounts[k + 5], amounts[k + 6], amounts[k + 7]
@@ -28,7 +35,7 @@ def _add_columns(potentials: Array, columns: Array, indices: Array, amounts: Arr
         for i in range(len(potentials)):
             first = a0 * columns[j0, i] + a1 * columns[j1, i] + a2 * columns[j2, i] + a3 * columns[j3, i]
             second = a4 * columns[j4, i] + a5 * columns[j5, i] + a6 * columns[j6, i] + a7 * columns[j7, i]
-            potentials[i] = long(potentials[i] + short(first + second))
+            potentials[i] = long(potentials[i] + _of_one_pass(first + second, a0))
     for k in range(whole, count):
         _add_column(potentials, columns, indices[k], amounts[k])
 

@@ -12,11 +12,11 @@ from ..errors import InputError
 from ..jit import in_parallel
 from ..machine import Array, Arrays, Machine
 from ..numbers import Format
-from ..state import Setting, Stored
+from ..state import Located, Scattered, Setting, Stored
 from . import kernels
 from .config import DEFAULT_SWEEPS, MAX_SWEEPS, MatrixConfig
 
-_VECTOR = 64  # columns are padded to this many weights, so that loops over them have no scalar tail
+_VECTOR_BYTES = 64  # columns are padded to this length, so that loops over them have no scalar tail
 _EXACT_FLOAT_BITS = 53
 _ROWS_FOR_BLAS = 8
 _ROWS_FOR_SHORT_SUMS = 32  # finding out costs a few recalls
@@ -38,19 +38,25 @@ class MatrixMachine(Machine[MatrixConfig]):
             raise InputError("this machine's arithmetic does not match its formats")
         weight_type, sum_type, amount_type = self._types()
         self._like_sums, self._like_amounts = np.empty(0, sum_type), np.empty(0, amount_type)
-        padding = -config.outputs % _VECTOR if config.outputs > _VECTOR // 4 else 0
+        vector = max(_VECTOR_BYTES // np.dtype(weight_type).itemsize, 16)
+        padding = -config.outputs % vector if config.outputs > vector // 4 else 0
         self._columns = np.zeros((config.columns, config.outputs + padding), weight_type)
         self.weights = self._columns[:, : config.outputs].T  # the kernels keep it by columns
 
     def _types(self) -> tuple[Any, Any, Any]:
-        """For weights, for whole sums, and for the sum of `kernels.PASS` products."""
-        narrow = self.config.formats["weight"].width <= 8 and self.config.formats["input"].width <= 4
-        return (np.int8, np.int32, np.int16) if narrow else (np.int32, np.int64, np.int64)
+        """For weights, for whole sums, and for the difference of two inputs. Narrow ones are fastest."""
+        weight, input = self.config.formats["weight"].width, self.config.formats["input"].width
+        if weight <= 8 and input <= 4:
+            return np.int8, np.int32, np.int16
+        return np.int32, np.int64, np.int32 if input < 32 else np.int64
 
     def declare_state(self) -> list[Stored]:
         """A row for each output, with any bias as the last column."""
         shape = self.config.outputs, self.config.columns
-        return [Stored("weights", shape, *self._weight_range(), self._types()[0])]
+        words: dict[str, Any] = (
+            {"field": "weights", "count": self.config.chunk} if self.config.formats else {}
+        )
+        return [Scattered("weights", shape, *self._weight_range(), self._types()[0], **words)]
 
     def declare_settings(self) -> list[Setting]:
         limit = Setting("max_sweeps", 1, MAX_SWEEPS, DEFAULT_SWEEPS, "the most sweeps in a recall")
@@ -102,8 +108,8 @@ class MatrixMachine(Machine[MatrixConfig]):
         if not config.learns:
             return super().learn()
         keys = np.ascontiguousarray(keys, self._code_type)
-        wide = config.target is not None and config.target.width > 4
-        padded = np.zeros((len(keys), self._columns.shape[1]), np.int64 if wide else self._like_amounts.dtype)
+        is_short = self._like_amounts.dtype == np.int16 and config.formats["target"].width <= 4
+        padded = np.zeros((len(keys), self._columns.shape[1]), np.int16 if is_short else self._code_type)
         padded[:, : config.outputs] = keys if targets is None else targets
         saturated = np.zeros(len(keys), np.int64)
         self._hebb(keys, padded, saturated)
@@ -164,20 +170,11 @@ class MatrixMachine(Machine[MatrixConfig]):
     def _narrow(self, sums: Array) -> Array:
         return narrowed(sums, self.config.output_shift, self.config.formats["output"])
 
-    def _cells(self, addresses: Array) -> tuple[Array, Array, Array]:
-        """The row and column of each weight at these addresses, and whether it exists."""
-        rows, chunks = np.divmod(np.asarray(addresses)[:, None], self.config.chunks_per_row)
-        columns = chunks * self.config.chunk + np.arange(self.config.chunk)
-        return np.broadcast_to(rows, columns.shape), columns, columns < self.config.columns
-
-    def read(self, addresses: Array) -> Arrays:
-        rows, columns, exists = self._cells(addresses)
-        return (np.where(exists, self.weights[rows, columns * exists], 0).astype(np.int64),)
-
-    def write(self, addresses: Array, weights: Array) -> Arrays:  # type: ignore[override]
-        rows, columns, exists = self._cells(addresses)
-        self.weights[rows[exists], columns[exists]] = np.asarray(weights)[exists]
-        return ()
+    def locate(self, stored: Stored, addresses: Array) -> Located:
+        rows, chunks = np.divmod(addresses, self.config.chunks_per_row)
+        columns = chunks[:, None] * self.config.chunk + np.arange(self.config.chunk)
+        words, elements = np.nonzero(columns < self.config.columns)
+        return (words, elements), (rows[words], columns[words, elements])
 
     def _weight_range(self) -> tuple[float, float]:
         return self.config.weight_range

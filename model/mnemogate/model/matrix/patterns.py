@@ -1,5 +1,7 @@
 """Bipolar patterns: checking arrays of them, and reading them from tables."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

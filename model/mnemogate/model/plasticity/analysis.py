@@ -1,5 +1,7 @@
 """A network's parametric and topological plasticity."""
 
+from __future__ import annotations
+
 import bisect
 import math
 from collections import defaultdict

@@ -1,5 +1,7 @@
 """Classification: a label from inputs."""
 
+from __future__ import annotations
+
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace

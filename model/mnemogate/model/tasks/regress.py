@@ -1,5 +1,7 @@
 """Regression: numbers from inputs."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self

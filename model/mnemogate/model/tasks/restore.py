@@ -1,5 +1,7 @@
 """Restoration: a whole pattern from a damaged or partial one."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self

@@ -1,5 +1,7 @@
 """What regression and classification share: inputs by name or position, and tables with target columns."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self

@@ -1,5 +1,7 @@
 """95% confidence intervals."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

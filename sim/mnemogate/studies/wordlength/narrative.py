@@ -1,5 +1,7 @@
 """A study's report, from top to bottom."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

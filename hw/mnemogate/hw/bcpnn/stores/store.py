@@ -62,6 +62,6 @@ class Store(ABC):
 def counted_rams(name: str, shapes: Iterable[tuple[int, ...]], *, weights: bool = False) -> list[RamUse]:
     """One entry for each different (depth, width), or (depth, width, parts), among the lanes."""
     return [
-        RamUse(name, depth, width, copies, weights, True, *parts)
+        RamUse(name, depth, width, copies, weights, parts=parts[0] if parts else 1)
         for (depth, width, *parts), copies in Counter(shapes).items()
     ]

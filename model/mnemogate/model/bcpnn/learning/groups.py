@@ -5,16 +5,15 @@ to it, by source unit, and then `config.widest` words for its own units. Registe
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ...machine import Array, Arrays
+from ...machine import Array
 from ...numbers import Format
-from ...state import Stored, last_writes
+from ...state import Located, Scattered, Stored
 from ..config import BcpnnConfig
-from ..recall.machine import Limited, SweepMachine
+from ..recall.machine import SweepMachine
 from ..recall.weights import Weights, without_own
 from .slots import list_excess
 
@@ -61,59 +60,38 @@ class GroupMachine(SweepMachine[BcpnnConfig]):
 
     def declare_state(self) -> Sequence[Stored]:
         config, value, highs = self.config, self.value_format, self._register_highs
-        sparse_rows, kind = config.size * config.sparse, np.int16 if value.signed else np.uint16
+        kind, count = np.int16 if value.signed else np.uint16, config.group_size
+        # A dense network's targets and spares are empty, and no part of its words.
+        rows, targets, spare = (config.size, "targets", "spare") if config.sparse else (0, None, None)
+        last_target = (1 << config.target_bits) - 1
         return (
-            Stored.codes("values", (config.size, config.columns), value, dtype=kind),
-            Stored("targets", (sparse_rows, config.columns), 0, (1 << config.target_bits) - 1, np.uint16),
-            Stored.codes("spares", (sparse_rows, config.hypercolumns), value, dtype=kind),
-            Stored.codes("units", (config.size,), self.unit_format),
-            Limited("registers", highs.shape, low=0, dtype=np.int64, limits=highs),
+            Scattered.codes(
+                "values", (config.size, config.columns), value, dtype=kind, field="values", count=count
+            ),
+            Scattered("targets", (rows, config.columns), 0, last_target, np.uint16, targets, count=count),
+            Scattered.codes("spares", (rows, config.hypercolumns), value, dtype=kind, field=spare),
+            Scattered.codes("units", (config.size,), self.unit_format, field="scalar"),
+            Scattered("registers", highs.shape, 0, highs.max(initial=0), np.int64, "scalar", limits=highs),
         )
 
     @property
     def state_words(self) -> int:
         return self.config.hypercolumns * plane_words(self.config) + len(self.registers)
 
-    def read(self, addresses: Array) -> Arrays:
-        (words, rows, planes), (cell_words, slots, cells), units, registers = self._locate(addresses)
-        values, targets = np.zeros((2, len(addresses), self.config.group_size), np.int64)
-        spares, scalars = np.zeros((2, len(addresses)), np.int64)
-        values[cell_words, slots] = self.values[cells]
-        scalars[units[0]], scalars[registers[0]] = self.units[units[1]], self.registers[registers[1]]
-        if not self.config.sparse:
-            return values, scalars
-        targets[cell_words, slots], spares[words] = self.targets[cells], self.spares[rows, planes]
-        return values, targets, spares, scalars
-
-    def write(self, addresses: Array, *words: Any) -> Arrays:
-        kept = last_writes(addresses)
-        addresses, values, *sparse, scalars = (np.asarray(field)[kept] for field in (addresses, *words))
-        (groups, rows, planes), (cell_words, slots, cells), units, registers = self._locate(addresses)
-        self.values[cells] = values[cell_words, slots]
-        self.units[units[1]] = scalars[units[0]] & self.unit_format.high
-        self.registers[registers[1]] = scalars[registers[0]] & self._register_highs[registers[1]]
-        if self.config.sparse:
-            self.targets[cells], self.spares[rows, planes] = sparse[0][cell_words, slots], sparse[1][groups]
-        self.changed()
-        return ()
-
-    def _locate(self, addresses: Array) -> tuple:
-        """Which of the words are groups, cells of groups, units and registers, and where each is kept."""
-        config, addresses = self.config, np.asarray(addresses, np.int64)
+    def locate(self, stored: Stored, addresses: Array) -> Located:
+        config = self.config
         planes, rows = np.divmod(addresses, plane_words(config))
-        first_register = config.hypercolumns * plane_words(config)
-        is_register = addresses >= first_register
+        is_register = planes >= config.hypercolumns
+        if stored.name == "registers":
+            return (is_register, 0), (addresses[is_register] - config.hypercolumns * plane_words(config),)
         planes[is_register] = 0
-        groups = np.flatnonzero(~is_register & (rows < config.size))
-        widths = np.diff(config.group_starts)[planes[groups]]
-        positions, slots = np.nonzero(np.arange(config.group_size) < widths[:, None])
-        words = groups[positions]
-        cells = rows[words], config.group_starts[planes[words]] + slots
-        units = config.offsets[planes] + rows - config.size
-        is_unit = ~is_register & (rows >= config.size) & (units < config.offsets[planes + 1])
-        return (
-            (groups, rows[groups], planes[groups]),
-            (words, slots, cells),
-            (is_unit, units[is_unit]),
-            (is_register, addresses[is_register] - first_register),
-        )
+        is_group = ~is_register & (rows < config.size)
+        if stored.name == "units":
+            units = config.offsets[planes] + rows - config.size
+            is_unit = ~is_register & ~is_group & (units < config.offsets[planes + 1])
+            return (is_unit, 0), (units[is_unit],)
+        if stored.name == "spares":
+            return (is_group, 0), (rows[is_group], planes[is_group])
+        widths = np.diff(config.group_starts)[planes] * is_group
+        words, slots = np.nonzero(np.arange(config.group_size) < widths[:, None])
+        return (words, slots), (rows[words], config.group_starts[planes[words]] + slots)

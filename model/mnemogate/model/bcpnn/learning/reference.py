@@ -14,7 +14,7 @@ from ...jit import inline, kernel
 from ...machine import Array, Arrays
 from ...state import Stored
 from ..config import CHURN, BcpnnConfig
-from ..recall.machine import Limited, TraceMachine
+from ..recall.machine import TraceMachine
 from ..recall.weights import Weights, without_own
 from .slots import weakest_slot
 
@@ -112,7 +112,7 @@ class FloatBcpnnMachine(TraceMachine):
         last_units = np.repeat(config.units, np.diff(config.group_starts)) - 1
         return (
             Stored("pairs", (config.size, config.columns), low=0),
-            Limited("targets", (sparse_rows, config.columns), dtype=np.uint16, limits=last_units),
+            Stored("targets", (sparse_rows, config.columns), dtype=np.uint16, limits=last_units),
             Stored("lost", (sparse_rows, config.hypercolumns), low=0),
             Stored("units", (config.size,), low=0),
             Stored("scalars", (4,), low=0),

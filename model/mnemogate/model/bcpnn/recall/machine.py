@@ -2,18 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, check_number
+from ...errors import check_number
 from ...jit import in_parallel
 from ...machine import Array, Arrays, Machine
 from ...memory import Usage
 from ...numbers import Format
-from ...state import Setting, Stored
+from ...state import Setting
 from ..config import OCTAVE, BcpnnConfig, SweepConfig
 from .soft import FRACTION, lone_weights, settle_softly, soft_limits, soft_weights, to_soft_scale
 from .weights import Weights
@@ -26,18 +25,6 @@ IN_NATS = ("evidence", "inertia")
 ALL = slice(None)
 _NO_SUPPORTS = np.empty((0, 0))
 _FEW_SYNAPSES = 1 << 18  # all their weights take about as long as the NumPy calls for a few rows
-
-
-@dataclass(frozen=True)
-class Limited(Stored):
-    """An array whose upper `limits` differ from place to place."""
-
-    limits: Any = None
-
-    def check(self, values: Array) -> None:
-        super().check(values)
-        if (values > self.limits).any():
-            raise InputError(f"damaged: its {self.name} are out of range")
 
 
 class _Nats(Setting):

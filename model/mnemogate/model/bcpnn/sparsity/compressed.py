@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from ...casts import wrap
 from ...errors import InputError, check_integer
 from ...machine import Array, Arrays
 from ...memory import Usage
 from ...numbers import Format
-from ...state import Stored, last_writes
+from ...state import Located, Scattered, Stored
 from ..config import OCTAVE, SweepConfig
-from ..recall.machine import Limited, SweepMachine
+from ..recall.machine import SweepMachine
 from ..recall.weights import Weights
 from .pruning import Synapses, possible_synapses
 
 MAX_KEPT = 1 << 24
 MAX_GROUPS = 1 << 26
 BIASES, ENTRIES, ENDS = range(3)
+_SECTION_OF = {"biases": BIASES, "values": ENTRIES, "targets": ENTRIES, "ends": ENDS}
 _BIAS_OCTAVE_BITS = 5
 _MOST_NATS = 700  # e to this power is still a float
 
@@ -92,17 +92,27 @@ class CompressedRows(SweepMachine[PrunedConfig]):
 
     def declare_state(self) -> Sequence[Stored]:
         config, units, entries = self.config, (self.config.size,), (self.config.synapses,)
+        weight, last_target, counts = config.weight, (1 << config.target_bits) - 1, np.array(config.counts)
         biases = Stored("biases", units, -_MOST_NATS, _MOST_NATS)
         values = Stored("values", entries, -_MOST_NATS, _MOST_NATS)
-        if config.weight is not None:
-            biases = Stored.codes("biases", units, config.bias, dtype=np.int32)
-            values = Stored.codes("values", entries, config.weight, dtype=np.int16)
-        counts = np.array(config.counts)[:, None]
+        if weight is not None:
+            biases = Scattered.codes("biases", units, config.bias, dtype=np.int32, field="word")
+            values = Scattered.codes("values", entries, weight, dtype=np.int16, field="word", shift=0)
+        field, shift, planes = "word" if weight else None, weight.width if weight else 0, len(counts)
         return (
             biases,
             values,
-            Stored("targets", entries, 0, (1 << config.target_bits) - 1, np.uint16),
-            Limited("ends", (config.hypercolumns, config.size), low=0, dtype=np.int32, limits=counts),
+            Scattered("targets", entries, 0, last_target, np.uint16, field, shift=shift),
+            Scattered(
+                "ends",
+                (planes, config.size),
+                0,
+                counts.max(),
+                np.int32,
+                field,
+                limits=counts[:, None],
+                saturates=True,
+            ),
         )
 
     def clear(self) -> None:
@@ -159,36 +169,14 @@ class PrunedMachine(CompressedRows):
     def state_words(self) -> int:
         return int(self.config.sections[-1])
 
-    def read(self, addresses: Array) -> Arrays:
-        (biases, units), (entries, places), (ends, groups) = self._locate(addresses)
-        width, words = self.formats["weight"].width, np.zeros(len(addresses), np.int64)
-        words[biases], words[ends] = self.biases[units], self.ends[groups]
-        words[entries] = self.targets[places].astype(np.int64) << width
-        words[entries] |= self.values[places].astype(np.int64) & ((1 << width) - 1)
-        return (words,)
-
-    def write(self, addresses: Array, *words: Any) -> Arrays:
-        config, weight, kept = self.config, self.formats["weight"], last_writes(addresses)
-        addresses, word = np.asarray(addresses)[kept], np.asarray(words[0], np.int64)[kept]
-        (biases, units), (entries, places), (ends, groups) = self._locate(addresses)
-        self.biases[units] = word[biases] & config.bias.high
-        self.values[places] = wrap(word[entries], weight.low, weight.high)
-        self.targets[places] = word[entries] >> weight.width & ((1 << config.target_bits) - 1)
-        self.ends[groups] = np.minimum(word[ends], np.array(config.counts)[groups[0]])
-        self.changed()
-        return ()
-
-    def _locate(self, addresses: Array) -> tuple:
-        """Which of the words are biases, entries and ends, and where each is kept."""
-        config = self.config
+    def locate(self, stored: Stored, addresses: Array) -> Located:
+        config, kind = self.config, _SECTION_OF[stored.name]
         sections = np.searchsorted(config.sections, addresses, side="right") - 1
-        (planes, kinds), within = np.divmod(sections, 3), addresses - config.sections[sections]
-        biases, entries, ends = (kinds == kind for kind in (BIASES, ENTRIES, ENDS))
-        return (
-            (biases, (config.offsets[planes] + within)[biases]),
-            (entries, (config.first_entries[planes] + within)[entries]),
-            (ends, (planes[ends], within[ends])),
-        )
+        words = np.flatnonzero(sections % 3 == kind)
+        planes, within = sections[words] // 3, (addresses - config.sections[sections])[words]
+        if kind == ENDS:
+            return (words, 0), (planes, within)
+        return (words, 0), ((config.offsets if kind == BIASES else config.first_entries)[planes] + within,)
 
 
 def pruned_machine(like: SweepConfig, biases: Array, synapses: Synapses) -> CompressedRows:
