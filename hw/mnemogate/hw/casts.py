@@ -1,8 +1,7 @@
 """The model's casts, on Amaranth values."""
 
-from typing import Any
-
 from amaranth import Const, Module, Mux, Shape, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -14,12 +13,12 @@ def shape_of(format: Format) -> Shape:
     return Shape(format.width, format.signed)
 
 
-def rounded(value: Any, shift: int, format: Format, draw: Any = 0) -> Value:
+def rounded(value: ValueLike, shift: int, format: Format, draw: ValueLike = 0) -> Value:
     """`value / 2**shift`, rounded as `format` says, and wide enough never to overflow."""
     return round_shift(Value.cast(value), shift, format.rounding_mode, draw)
 
 
-def overflows(value: Any, format: Format) -> Value:
+def overflows(value: ValueLike, format: Format) -> Value:
     """Whether a code lies outside the format. It tests the top bits, which is cheaper than comparing."""
     value = Value.cast(value)
     top = value[format.width - format.signed :]
@@ -30,12 +29,12 @@ def overflows(value: Any, format: Format) -> Value:
     return top.any() if len(top) else value[-1]
 
 
-def wrapped(value: Any, format: Format) -> Value:
+def wrapped(value: ValueLike, format: Format) -> Value:
     low_bits = (Value.cast(value) | Const(0, format.width))[: format.width]
     return low_bits.as_signed() if format.signed else low_bits
 
 
-def limited(value: Any, format: Format) -> Value:
+def limited(value: ValueLike, format: Format) -> Value:
     """A code brought into the format's range, by saturating or wrapping as the format says."""
     value = Value.cast(value)
     if format.overflow == "wrap":

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.hdl import ShapeLike, ValueLike
 from amaranth.utils import ceil_log2
 
 LOCAL = "local_register"  #: an attribute
@@ -17,14 +17,16 @@ def index_bits(size: int) -> int:
     return max(ceil_log2(size), 1)
 
 
-def register(m: Module, value: Any, name: str, shape: Any = None, *, reset: bool = False) -> Any:
+def register(
+    m: Module, value: ValueLike, name: str, shape: ShapeLike = None, *, reset: bool = False
+) -> Value:
     """`value`, a clock later. Only what says that a request is in flight needs a reset."""
     held = Signal(value.shape() if shape is None else shape, name=name, reset_less=not reset)
     m.d.sync += held.eq(value)
     return held
 
 
-def local_register(m: Module, value: Any, name: str) -> Any:
+def local_register(m: Module, value: ValueLike, name: str) -> Value:
     """A register that our synthesis keeps apart from its equals, so that it can sit beside its readers.
 
     Crossing a large core takes most of a clock, and leaves no time for logic.
@@ -34,7 +36,7 @@ def local_register(m: Module, value: Any, name: str) -> Any:
     return held
 
 
-def delayed(m: Module, value: Any, clocks: int = 1, *, reset: bool = False) -> Any:
+def delayed(m: Module, value: ValueLike, clocks: int = 1, *, reset: bool = False) -> Value:
     for _ in range(clocks):
         value = register(m, value, "stage", reset=reset)
     return value
@@ -48,7 +50,7 @@ def exceeds_constant(bits: Value, bound: int) -> Value:
     return result
 
 
-def chosen(condition: Value, if_set: Any, if_clear: Any, width: int) -> Value:
+def chosen(condition: Value, if_set: ValueLike, if_clear: ValueLike, width: int) -> Value:
     """A multiplexer of plain gates, for a register of few bits among many like it.
 
     From a `Mux`, synthesis would give each its own enable or reset. Neighbouring flip-flops must share those,
@@ -58,13 +60,13 @@ def chosen(condition: Value, if_set: Any, if_clear: Any, width: int) -> Value:
     return ((if_set & mask) | (if_clear & ~mask))[:width]
 
 
-def added(values: Sequence[Any]) -> Any:
+def added(values: Sequence[ValueLike]) -> Value:
     """A balanced sum, in the same clock."""
     half = len(values) // 2
     return added(values[:half]) + added(values[half:]) if half else values[0]
 
 
-def total(m: Module, values: Sequence[Value], latency: int | None = None) -> Any:
+def total(m: Module, values: Sequence[Value], latency: int | None = None) -> Value:
     """The exact sum, `latency` clocks later. By default there is one adder between registers."""
     for remaining in range(total_latency(len(values)) if latency is None else latency, 0, -1):
         group = math.ceil(len(values) ** (1 / remaining) - 1e-9)
@@ -95,7 +97,7 @@ def product_latency(a_bits: int, b_bits: int) -> int:
     return 1 + total_latency(max(dsp_blocks(a_bits, b_bits), 1))
 
 
-def times_constant(value: Value, constant: int) -> Any:
+def times_constant(value: Value, constant: int) -> Value:
     """By shifts and adds, so that synthesis spends no DSP block on it."""
     return sum(value.shift_left(bit) for bit in range(constant.bit_length()) if constant >> bit & 1)
 

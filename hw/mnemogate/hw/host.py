@@ -1,7 +1,6 @@
 """The host's way to an engine's stored state and settings."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -35,7 +34,7 @@ class HostPort:
         m: Module,
         engine: wiring.Component,
         protocol: Protocol,
-        status: Mapping[str, Any],
+        status: Mapping[str, float],
         cleared: int | None,
     ) -> None:
         self._commands = {

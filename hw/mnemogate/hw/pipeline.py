@@ -22,6 +22,7 @@ from itertools import accumulate
 from typing import Any
 
 from amaranth import Module, Signal, Value
+from amaranth.hdl import ValueLike
 
 
 class Stages:
@@ -50,7 +51,7 @@ class _Carried:
     """One value: `copies[k]` is what it was k clocks after it was `made`."""
 
     made: int
-    copies: list[Any]
+    copies: list[ValueLike]
     is_flag: bool
 
 
@@ -75,7 +76,7 @@ class Pipeline:
     def __iter__(self) -> Iterator[Stage]:
         return (self[stage] for stage in self._stages)
 
-    def _put(self, name: str, value: Any, time: int, is_flag: bool) -> None:
+    def _put(self, name: str, value: ValueLike, time: int, is_flag: bool) -> None:
         assert name not in self._values, f"the pipeline carries a {name!r} already"
         self._values[name] = _Carried(time, [value], is_flag)
 
@@ -87,7 +88,7 @@ class Pipeline:
             carried.copies.append(self._register(carried.copies[-1], label, carried.is_flag))
         return carried.copies[time - carried.made]
 
-    def _register(self, value: Any, name: str, is_flag: bool) -> Any:
+    def _register(self, value: ValueLike, name: str, is_flag: bool) -> Any:
         m, held = self._registers, Signal(value.shape(), name=name, reset_less=not is_flag)
         with nullcontext() if self._enable is None else m.If(self._enable):
             m.d.sync += held.eq(value)
@@ -113,19 +114,19 @@ class Stage:
     def __sub__(self, clocks: int) -> Stage:
         return self + -clocks
 
-    def put(self, *, after: int = 0, **values: Any) -> None:
+    def put(self, *, after: int = 0, **values: ValueLike) -> None:
         """Data that belongs to the item that is here now, or was here `after` clocks ago."""
         for name, value in values.items():
             self.pipeline._put(name, value, self.time + after, is_flag=False)
 
-    def carry(self, value: Any, until: Stage, name: str) -> Any:
+    def carry(self, value: ValueLike, until: Stage, name: str) -> Any:
         """A value that is made here, as it arrives at a later stage. Only its registers get the name."""
         assert until.time >= self.time, f"{name!r} is made at clock {self.time}, and wanted at {until.time}"
         for time in range(self.time + 1, until.time + 1):
             value = self.pipeline._register(value, f"{name}_{time}", is_flag=False)
         return value
 
-    def flag(self, *, after: int = 0, **values: Any) -> None:
+    def flag(self, *, after: int = 0, **values: ValueLike) -> None:
         """As `put`, for what says that an item is in flight. Only flags are reset and flushed."""
         for name, value in values.items():
             self.pipeline._put(name, value, self.time + after, is_flag=True)

@@ -1,9 +1,10 @@
 """The one kind of RAM that every vendor's tools map to block RAM."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from amaranth import Module, Shape
+from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -23,7 +24,7 @@ class Ram(wiring.Component):
     """
 
     def __init__(
-        self, shape: Any, depth: int, init: Any = (), *, writable: bool = True, parts: int = 1
+        self, shape: ShapeLike, depth: int, init: Iterable[int] = (), *, writable: bool = True, parts: int = 1
     ) -> None:
         self.writable = writable
         self.shape = Shape.cast(shape)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -64,7 +64,7 @@ class Named:
         is_asked_for = isinstance(self.column, Uniform | Binned) and self.column.blank == UNKNOWN
         return RawInput(code, stairs, UNKNOWN if is_asked_for else None) if stairs else level
 
-    def numbers(self) -> dict[str, Any]:
+    def numbers(self) -> dict[str, object]:
         """How a value becomes a code, as docs/integration.md describes it."""
         column, field = self.column, self.field
         facts = {"column": column.name, "name": self.name, "codes": [field.low, field.highs[0]]}
@@ -124,7 +124,7 @@ class Signals:
         """Empty if the levels are the users' own codes already."""
         return tuple(each.raw for each in self.inputs) if any(map(_needs_converting, self.inputs)) else ()
 
-    def numbers(self) -> dict[str, list[dict[str, Any]]]:
+    def numbers(self) -> dict[str, list[dict[str, object]]]:
         """Every column's scaling as plain numbers. `raw` is the range of its code in a raw request."""
         return {
             "inputs": [

@@ -26,7 +26,7 @@ class SaturationWarning(RuntimeWarning):
     """Values did not fit their fixed-point format."""
 
 
-def check_integer(name: str, value: Any, low: int, high: int) -> int:
+def check_integer(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
@@ -40,7 +40,7 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     return float(value)
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
+def check_choice(name: str, value: object, choices: Collection[Any]) -> Any:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
     return value

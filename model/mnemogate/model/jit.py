@@ -68,7 +68,7 @@ def bound(call: functools.partial[Any]) -> Callable[[], Any]:
     return functools.partial(dispatcher.compile(tuple(map(numba.typeof, call.args))), *call.args)
 
 
-def packed(values: Any, number: type) -> NDArray[Any]:
+def packed(values: object, number: type) -> NDArray[Any]:
     """One memory layout for all callers, so that each kernel compiles once."""
     array: NDArray[Any] = np.asarray(values, number, order="C")
     return array if array.flags.behaved else array.copy()

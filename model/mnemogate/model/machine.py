@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .errors import InputError
 from .numbers import Format
+from .state import Array as Array
 from .state import Located, Setting, Stored, WordField, last_writes, word_fields
 
-Array = NDArray[Any]
 Arrays = tuple[Array, ...]
 
 
@@ -53,12 +52,12 @@ class Machine[ConfigT](ABC):
         """Each quantity that `formats={...}` can set; empty in float arithmetic."""
 
     @abstractmethod
-    def recall(self, *fields: Any) -> Arrays: ...
+    def recall(self, *fields: Array) -> Arrays: ...
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         raise InputError("this memory is trained on the host; its core only recalls")
 
-    def adjust(self, *fields: Any) -> Arrays:
+    def adjust(self, *fields: Array) -> Arrays:
         raise InputError("this memory was not made to learn from errors")
 
     def frozen(self) -> Machine[Any]:

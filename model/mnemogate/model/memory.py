@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from . import modelfile
+from .arguments import FormatSpecs
 from .errors import InputError
 from .machine import Array, Machine
 from .storage import PathLike
@@ -71,7 +72,7 @@ class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
     #: The machines that its model files may hold.
     machine_types: ClassVar[tuple[type[Machine[Any]], ...]]
     #: Parameters that keep `fit` to the cores with least logic, for a board that is short of it.
-    least_logic: ClassVar[dict[str, Any]] = {}
+    least_logic: ClassVar[dict[str, object]] = {}
 
     encoding_: EncodingT
     machine_: Machine[ConfigT]
@@ -147,7 +148,7 @@ class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
         """Write a model file atomically. It replaces only another model file."""
         modelfile.save(self, path)
 
-    def saved_parameters(self) -> dict[str, Any]:
+    def saved_parameters(self) -> dict[str, object]:
         """The parameters as a model file keeps them."""
         return self.get_params(deep=False)
 
@@ -165,7 +166,7 @@ class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
             raise InputError("this memory is frozen, so it only recalls; fit starts a new one")
         return self.started().machine_
 
-    def _untrained_twin(self, **changes: Any) -> Self:
+    def _untrained_twin(self, **changes: object) -> Self:
         return type(self)(**self.get_params(deep=False) | changes)
 
     def _empty(self) -> tuple[EncodingT, Machine[ConfigT]]:
@@ -191,7 +192,7 @@ class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
         """The columns of a request's first field, and those of its answer's, for drivers and datasheets."""
         return None
 
-    def smaller(self) -> list[dict[str, Any]]:
+    def smaller(self) -> list[dict[str, object]]:
         """Changes of parameters that each make this trained memory's core a step cheaper."""
         return []
 
@@ -215,11 +216,11 @@ class Memory[EncodingT, ConfigT, MachineT: Machine[Any]](BaseEstimator):
         """A simple method's name, and its main figure on `table` after learning `training`."""
         return None
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin of this trained memory, at `bits` or the class's default."""
         raise InputError(f"{type(self).__name__} cannot be quantized")
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same algorithm in float, with every automatic choice pinned."""
         return self.get_params(deep=False) | {"bits": None, "formats": None}
 

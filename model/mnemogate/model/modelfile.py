@@ -111,7 +111,7 @@ def load(path: PathLike) -> Any:
             raise InputError(f"{path} is damaged, or is not a mnemogate model file ({error})") from error
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """Dataclasses and NumPy values as lists, dicts and numbers."""
     return msgspec.to_builtins(value, enc_hook=_from_numpy)
 
@@ -168,14 +168,14 @@ def _member(name: str) -> zipfile.ZipInfo:
     return member
 
 
-def _plain_parameter(value: Any) -> Any:
+def _plain_parameter(value: object) -> Any:
     if isinstance(value, dict):
         return {name: item.spec if isinstance(item, Format) else item for name, item in value.items()}
     # The seed that a generator gave is in the configuration.
     return None if isinstance(value, np.random.RandomState | np.random.Generator) else value
 
 
-def _from_numpy(value: Any) -> Any:
+def _from_numpy(value: object) -> Any:
     if isinstance(value, np.ndarray | np.generic | range):
         return np.asarray(value).tolist()
     raise InputError(f"a model file cannot hold a {type(value).__name__}")

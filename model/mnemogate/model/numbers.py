@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import casts
+from .arguments import FormatSpecs
 from .errors import InputError, check_choice, check_integer
 
 MAX_WIDTH = 62  # kernels compute in int64, and rounding needs a bit of headroom
@@ -106,7 +107,7 @@ FormatSpec = Format | int | str
 DefaultFormat = Callable[[int | None], Format]
 
 
-def resolve_formats(specs: Any, defaults: Mapping[str, DefaultFormat]) -> dict[str, Format]:
+def resolve_formats(specs: FormatSpecs, defaults: Mapping[str, DefaultFormat]) -> dict[str, Format]:
     """Apply a user's `formats={...}` to a memory's quantities.
 
     `defaults[name](width)` gives the quantity's format at that width, with the point where the memory

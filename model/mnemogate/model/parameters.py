@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .arguments import Seed
 from .errors import InputError
 from .noise import NOISE_BITS
 
 
-def is_auto(value: Any) -> bool:
+def is_auto(value: object) -> bool:
     """Safe for arrays, unlike `value == "auto"`."""
     return isinstance(value, str) and value == "auto"
 
@@ -21,7 +22,7 @@ def selects_float(bits: Any, formats: Any) -> bool:
     return bits is None
 
 
-def draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: Seed) -> int:
     """A number that can also start a core's noise register."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(1, 1 << NOISE_BITS))

@@ -13,7 +13,8 @@ from .numbers import Format
 
 _LARGEST = float(np.finfo(np.float64).max)
 
-type Index = tuple[NDArray[Any] | slice | int, ...]
+Array = NDArray[Any]
+type Index = tuple[Array | slice | int, ...]
 #: Some values of an array: as an index of a field's (word, element) matrix, and as an index of the array.
 type Located = tuple[Index, Index]
 
@@ -37,7 +38,7 @@ class Stored:
     first: int = 0
     empty: float = 0  #: what a clear leaves
     meaning: str = ""
-    limits: NDArray[Any] | None = None  #: each place's own highest value
+    limits: Array | None = None  #: each place's own highest value
     saturates: bool = False  #: a write stops at those limits, and does not keep its low bits
     shift: int | None = None  #: where its bits begin, if it shares a word with another array
 
@@ -63,25 +64,25 @@ class Stored:
         """How many values lie at one address; None for a single one."""
         return prod(np.delete(self.shape, self.axis).tolist()) if len(self.shape) > 1 else None
 
-    def check(self, values: NDArray[Any]) -> None:
+    def check(self, values: Array) -> None:
         """Refuse values out of range, which a damaged file may hold and the kernels would trust."""
         is_within = not values.size or self.low <= values.min() <= values.max() <= self.high
         if not is_within or (self.limits is not None and (values > self.limits).any()):
             raise InputError(f"damaged: its {self.name} are out of range")
 
-    def locate(self, addresses: NDArray[Any]) -> Located:
+    def locate(self, addresses: Array) -> Located:
         words = np.flatnonzero((addresses >= self.first) & (addresses < self.addresses.stop))
         others = np.delete(self.shape, self.axis).tolist()
         index = list(np.indices(others).reshape(len(others), prod(others)))
         index.insert(self.axis, addresses[words, None] - self.first)
         return (words, slice(prod(others))), tuple(index)
 
-    def to_words(self, values: NDArray[Any]) -> NDArray[Any]:
+    def to_words(self, values: Array) -> Array:
         if self.shift is None:
             return values
         return (values.astype(np.int64) & int(self.high - self.low)) << self.shift
 
-    def from_words(self, words: NDArray[Any], index: Index) -> NDArray[Any]:
+    def from_words(self, words: Array, index: Index) -> Array:
         """What an array keeps of a field that it shares with others."""
         if self.limits is not None:
             limits = np.broadcast_to(self.limits, self.shape)[index]
@@ -131,7 +132,7 @@ def word_fields(declared: Sequence[Stored]) -> list[WordField]:
     return [WordField(name, tuple(each for each in declared if each.field == name)) for name in names]
 
 
-def last_writes(addresses: NDArray[Any]) -> NDArray[np.intp]:
+def last_writes(addresses: Array) -> NDArray[np.intp]:
     """The positions of the last write to each address. NumPy does not say which of several would win."""
     return len(addresses) - 1 - np.unique(np.asarray(addresses)[::-1], return_index=True)[1]
 

@@ -79,7 +79,7 @@ def _unused_name(stem: str, suffix: str) -> Path:
 )
 @options.json_option
 @options.config_option
-def export(model: Path, output: Path, name: str, as_json: bool, **core: Any) -> None:
+def export(model: Path, output: Path, name: str, as_json: bool, **core: object) -> None:
     """Write Verilog, its bench, a datasheet and a C driver."""
     from mnemogate.hw import export as package
     from mnemogate.model import load

@@ -39,7 +39,7 @@ def parse_value(text: str) -> Any:
 class _Value(click.ParamType):
     name = "value"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return parse_value(value) if isinstance(value, str) else value
 
 
@@ -143,7 +143,7 @@ def _likely_tasks(table: DataFrame | None, targets: Sequence[str], offered: Coll
     return ["regress"]
 
 
-def _memory(estimator: type[AnyMemory], parameters: dict[str, Any]) -> AnyMemory:
+def _memory(estimator: type[AnyMemory], parameters: dict[str, object]) -> AnyMemory:
     if unknown := parameters.keys() - inspect.signature(estimator).parameters.keys():
         flag = "--" + min(unknown).replace("_", "-")
         raise InputError(

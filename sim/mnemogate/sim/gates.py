@@ -41,7 +41,7 @@ endmodule
 
 
 def verify_gates(
-    design: AnyDesign, board: str | Board = "icebreaker", *, bus: str = "stream", **run: Any
+    design: AnyDesign, board: str | Board = "icebreaker", *, bus: str = "stream", **run: object
 ) -> Verification:
     """As `verify`, on the netlist that Yosys makes for the board's device."""
     if run.get("simulator") not in (None, "native", "verilator"):

@@ -55,10 +55,10 @@ class RemoteMachine(Machine[Any]):
     def state_words(self) -> int:
         return self._template.state_words
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         return self._call(Verb.LEARN, *fields)
 
-    def adjust(self, *fields: Any) -> Arrays:
+    def adjust(self, *fields: Array) -> Arrays:
         return self._call(Verb.ADJUST, *fields)
 
     def recall(self, *fields: Any) -> Arrays:
@@ -67,18 +67,18 @@ class RemoteMachine(Machine[Any]):
     def read(self, addresses: Array) -> Arrays:
         return self._call(Verb.READ, addresses)
 
-    def write(self, addresses: Array, *words: Any) -> Arrays:
+    def write(self, addresses: Array, *words: Array) -> Arrays:
         return self._call(Verb.WRITE, addresses, *words)
 
     def clear(self) -> None:
         self._call(Verb.CLEAR)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, float]:
         status = self.status()
         return {name: status.get(name, built_in) for name, built_in in self._template.settings.items()}
 
-    def configure(self, **settings: Any) -> None:
+    def configure(self, **settings: object) -> None:
         fields = self.design.protocol.requests.fields.get(Verb.CONFIGURE, ())
         current = self.settings
         for name in settings.keys() & current.keys() - {field.name for field in fields}:
@@ -89,7 +89,7 @@ class RemoteMachine(Machine[Any]):
         if fields:
             self._call(Verb.CONFIGURE, *(np.array([settings[field.name]]) for field in fields))
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         fields = self.design.protocol.responses.fields.get(Verb.STATUS)
         if not fields:
             return {}

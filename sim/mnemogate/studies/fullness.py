@@ -1,7 +1,5 @@
 """How full a core makes a board."""
 
-from typing import Any
-
 from mnemogate.hw.boards.estimates import Estimate
 
 _USABLE_LOGIC = 0.95  # logic is only estimated, and a device that is nearly full may not route
@@ -15,7 +13,7 @@ def fullness(estimate: Estimate) -> float:
     return max(estimate.excess, estimate.luts / (_USABLE_LOGIC * estimate.board.capacity.luts))
 
 
-def board_figures(estimate: Estimate) -> dict[str, Any]:
+def board_figures(estimate: Estimate) -> dict[str, object]:
     names = "fits", "ram_blocks", "ram_bits", "luts", "flip_flops", "dsps", "shortage"
     figures = {name: getattr(estimate, name) for name in names}
     return {"name": estimate.board.name, "lanes": estimate.design.lanes, **figures}

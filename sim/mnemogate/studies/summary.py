@@ -13,7 +13,7 @@ from .fullness import board_figures
 
 @dataclass(frozen=True)
 class Summary:
-    sections: dict[str, dict[str, Any]]  #: in words, by title
+    sections: dict[str, dict[str, object]]  #: in words, by title
     figures: dict[str, Any]  #: for programs
 
 
@@ -73,7 +73,7 @@ def _verbs(design: AnyDesign) -> list[str]:
     return [verb.name.lower() for verb in design.protocol.commands]
 
 
-def _core_figures(design: AnyDesign) -> dict[str, Any]:
+def _core_figures(design: AnyDesign) -> dict[str, object]:
     cycles = {f"cycles_per_{verb.name.lower()}": timing.interval for verb, timing in design.timing().items()}
     return cycles | {
         "lanes": design.lanes,

@@ -37,7 +37,7 @@ class Engine(wiring.Component):
     `status` has the settings and counters at power-up.
     """
 
-    def __init__(self, protocol: Protocol, store: Store, status: Mapping[str, int]) -> None:
+    def __init__(self, protocol: Protocol, store: Store, status: Mapping[str, float]) -> None:
         self._protocol, self._store, self._status = protocol, store, status
         super().__init__(engine_signature(protocol))
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import memory
 from amaranth.utils import ceil_log2
 
 from ..datapath import exceeds_constant
 
 
-def table(entries: Iterable[Any], index: Value) -> Value:
+def table(entries: Iterable[float], index: Value) -> Value:
     """A constant for each index, none negative. One selection a bit keeps synthesis from using block RAM."""
     numbers = [int(entry) for entry in entries]
     if len(set(numbers)) == 1:
@@ -24,7 +24,7 @@ def table(entries: Iterable[Any], index: Value) -> Value:
     return Cat(Const(column, 1 << len(index)).bit_select(index, 1) for column in columns)
 
 
-def select(values: Sequence[Any], index: Value) -> Value:
+def select(values: Sequence[ValueLike], index: Value) -> Value:
     """`values[index]`; past the end, any of them."""
     level = [Value.cast(value) for value in values]
     for bit in range(ceil_log2(len(level))):

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Const, Fragment, Module, Shape, Signal, Value
-from amaranth.hdl import MemoryInstance
+from amaranth.hdl import MemoryInstance, ValueLike
 from amaranth.hdl._ast import Assign, Concat, Operator, Part, Slice, Switch, SwitchValue
 from amaranth.lib import wiring
+from amaranth.lib.data import View
 
 from mnemogate.hw.netlist import flat_ports
 from mnemogate.hw.ram import Ram
@@ -60,7 +61,7 @@ class Nets:
         self._take_ports(ram, outward=wiring.In)
         return Module()
 
-    def of(self, value: Any, width: int | None = None) -> list[Net]:
+    def of(self, value: ValueLike, width: int | None = None) -> list[Net]:
         """A value's nets, cut or extended to `width`."""
         if id(value) not in self._known:
             self._known[id(value)] = value, self._nets(value)
@@ -69,7 +70,7 @@ class Nets:
             return nets[:width]
         return nets + [nets[-1] if nets and self.shape(value).signed else 0] * (width - len(nets))
 
-    def shape(self, value: Any) -> Shape:
+    def shape(self, value: ValueLike) -> Shape:
         """`value.shape()`, which would walk the whole expression again at each of its nodes."""
         if not isinstance(value, Operator | SwitchValue):
             return value.shape()
@@ -111,12 +112,12 @@ class Nets:
             del choices[0]
         return [(condition, self.driver(source)) for condition, source in choices]
 
-    def _cell(self, cell: object, width: int) -> list[Net]:
+    def _cell(self, cell: View, width: int) -> list[Net]:
         self.cells.append(cell)
         first = len(self.cells) - 1 << INDEX_BITS
         return list(range(first, first + width))
 
-    def _nets(self, value: Any) -> list[Net]:
+    def _nets(self, value: ValueLike) -> list[Net]:
         kind = type(value)
         if kind is Const:
             return [value.value >> bit & 1 for bit in range(len(value))]
@@ -164,7 +165,7 @@ class Nets:
         for child, *_ in fragment.subfragments:
             self._take_fragment(child)
 
-    def _take_statements(self, statements: Sequence[Any], within: Net, is_clocked: bool) -> None:
+    def _take_statements(self, statements: Sequence[object], within: Net, is_clocked: bool) -> None:
         for statement in statements:
             if isinstance(statement, Switch):
                 conditions = self._cases(within, statement.test, [case[0] for case in statement.cases])
@@ -176,7 +177,7 @@ class Nets:
                         self._assigned[target].append((condition, source))
                     self.registers.update(targets * is_clocked)
 
-    def _targets(self, target: Any, within: Net) -> list[tuple[Net, list[Net]]]:
+    def _targets(self, target: object, within: Net) -> list[tuple[Net, list[Net]]]:
         """The nets that an assignment may write, each list with its condition."""
         if isinstance(target, Slice):
             return [

@@ -1,10 +1,10 @@
 """What both engines do with their settings, and with the host's reads and writes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.data import View
 
 from mnemogate.model.cmac import CmacMachine
 from mnemogate.model.cmac.plan import next_step
@@ -107,7 +107,7 @@ class Control:
             counters = {"steps", "remembered", "overflowed"}
             m.d.sync += [settings[name].eq(0) for name, _ in settings.shape() if name in counters]
 
-    def _split(self, cell: Any) -> tuple[Value, Value, int]:
+    def _split(self, cell: View) -> tuple[Value, Value, int]:
         """A cell's place in its lane's RAM, its lane, and the clocks that finding them takes."""
         m, layout, tiling, latency = self._m, self._layout, self._config.tiling, 0
         if layout.padding:  # count the empty words of the rows before it

@@ -1,9 +1,9 @@
 """The pieces of the model's arithmetic that both engines build."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from amaranth import Cat, Mux, Value
+from amaranth.lib.data import View
 
 from mnemogate.model.cmac import CmacConfig
 from mnemogate.model.noise import narrow
@@ -18,12 +18,12 @@ def predictions(config: CmacConfig, scores: Iterable[Value], *, of_means: bool =
     return Cat(limited(rounded(score, shift, target), target)[: target.width] for score in scores)
 
 
-def mean_or_weight(config: CmacConfig, word: Any, weights: Any, output: int) -> Value:
+def mean_or_weight(config: CmacConfig, word: View, weights: View, output: int) -> Value:
     """What the second layer sums for one cell: its mean, or its weight if it has not been counted yet."""
     return Mux(word.count.any(), word.mean[output], weights[output].shift_left(config.arithmetic.mean_align))
 
 
-def averaged(config: CmacConfig, word: Any, weights: Any, draw: Value) -> Value:
+def averaged(config: CmacConfig, word: View, weights: View, draw: Value) -> Value:
     """A second-layer word after `count += 1; mean += (weight - mean) / count`."""
     arithmetic, count, means = config.arithmetic, word.count, []
     most, shift = len(count) - 1, _floor_log2_of_next(count)

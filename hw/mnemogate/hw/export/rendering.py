@@ -4,7 +4,6 @@ import json
 import re
 import textwrap
 from importlib.metadata import version
-from typing import Any
 
 import jinja2
 from amaranth import Shape
@@ -72,7 +71,7 @@ _ENVIRONMENT.globals |= {
 }
 
 
-def render(template: str, design: AnyDesign, bus: str, name: str, **context: Any) -> str:
+def render(template: str, design: AnyDesign, bus: str, name: str, **context: object) -> str:
     return _ENVIRONMENT.get_template(f"{template}.j2").render(
         name=name,
         NAME=name.upper(),

@@ -30,7 +30,7 @@ class MatrixEngine(wiring.Component):
         self._body = self.request.payload.body
         config = geometry.config
 
-        def registers(width: int, count: int, name: str) -> Any:
+        def registers(width: int, count: int, name: str) -> Value:
             return Signal(data.ArrayLayout(signed(width), count), reset_less=True, name=name)
 
         # Both shift by an element at a time: results enter at the end, and operands leave at the front.
@@ -88,7 +88,7 @@ class MatrixEngine(wiring.Component):
         with m.Elif(commit):
             m.d.sync += self._next_row.eq(self._next_row + 1)
 
-    def _step(self, m: Module) -> Any:
+    def _step(self, m: Module) -> Value:
         """The lanes' next step, a clock after the sequencer."""
         geometry, sequencer, doing = self._geometry, self._sequencer, self._control.doing
         word = sequencer.column[geometry.lane_bits :]
@@ -109,7 +109,7 @@ class MatrixEngine(wiring.Component):
         m.d.comb += [step.eq(issued), step.operand.eq(operand)]
         return step
 
-    def _lanes(self, m: Module, step: Any) -> tuple[Value, Value]:
+    def _lanes(self, m: Module, step: data.View) -> tuple[Value, Value]:
         """Each step's sum, and whether it hit a limit."""
         geometry, config = self._geometry, self._config
         contents = geometry.lane_contents(self._machine.weights)
@@ -160,7 +160,9 @@ class MatrixEngine(wiring.Component):
             return self._body.recall.key
         return self._body.learn.target if self._geometry.learns else None
 
-    def _shift(self, m: Module, elements: Any, first: Any, entering: Value, advance: Value) -> None:
+    def _shift(
+        self, m: Module, elements: data.View, first: data.View, entering: Value, advance: Value
+    ) -> None:
         with m.If(advance):
             m.d.sync += [elements.eq(elements.as_value()[len(elements[0]) :]), elements[-1].eq(entering)]
         if first is not None:

@@ -1,7 +1,5 @@
 """The weights' RAMs, and the arithmetic beside each."""
 
-from typing import Any
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -73,7 +71,7 @@ class LaneGroup(wiring.Component):
         m.d.sync += self.saturated_out.eq(Cat(self.saturated_in, *saturations).any())
         return m
 
-    def _own_copy(self, m: Module, step: Any) -> Any:
+    def _own_copy(self, m: Module, step: data.View) -> Value:
         """The step a clock later. Synthesis would merge a plain delay with the next group's, far away."""
         copy = Signal(step.shape())
         m.d.sync += copy.eq(step)
@@ -81,10 +79,10 @@ class LaneGroup(wiring.Component):
             m.d.sync += [copy.address.eq(0), copy.operand.eq(0)]
         return copy
 
-    def _is_selected(self, step: Any, lane: int) -> Value:
+    def _is_selected(self, step: data.View, lane: int) -> Value:
         return step.selected & (step.select == self._first_lane + lane)
 
-    def _input(self, m: Module, lane: int, word: Value, fetched: Any) -> Value:
+    def _input(self, m: Module, lane: int, word: Value, fetched: data.View) -> Value:
         """What multiplies this lane's weight, two clocks after `word`."""
         value = delayed(m, self.inputs[lane][word])
         selected = self._is_selected(fetched, lane)

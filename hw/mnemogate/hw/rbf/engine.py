@@ -3,8 +3,6 @@
 A read or write walks one centre's words and then waits for the pipeline to empty, which keeps the order.
 """
 
-from typing import Any
-
 import numpy as np
 from amaranth import Cat, EnableInserter, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
@@ -39,7 +37,7 @@ class RbfEngine(wiring.Component):
         self._ends_centre = self._running & (self._word == geometry.words - 1)
         self._ends_request = self._ends_centre & (~self._recalling | (self._row == rows - 1))
 
-    def elaborate(self, platform: object) -> Any:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry, response = self._geometry, self.response.payload
         m.submodules.gaussian = gaussian = Gaussian(self._config)
@@ -89,7 +87,7 @@ class RbfEngine(wiring.Component):
         with m.If(finished):
             m.d.sync += busy.eq(0)
 
-    def _word_of(self, m: Module, coordinates: Any) -> Value:
+    def _word_of(self, m: Module, coordinates: data.View) -> Value:
         """This step's coordinates, a clock later, with zeros after the last."""
         layout = self._geometry.word_layout
         words = Signal(data.ArrayLayout(layout.size, self._geometry.words))
@@ -113,7 +111,7 @@ class RbfEngine(wiring.Component):
         m.d.comb += ram.read_address.eq(delayed(m, self._row, clocks - 2, reset=True))
         return delayed(m, ram.read_data)
 
-    def _squares(self, m: Module, centre: Any) -> Value:
+    def _squares(self, m: Module, centre: data.View) -> Value:
         geometry = self._geometry
         inputs = geometry.word_layout(delayed(m, self._word_of(m, self.request.payload.body.recall.input)))
         differences = [delayed(m, x - c) for x, c in zip(inputs, centre, strict=True)]
@@ -123,7 +121,7 @@ class RbfEngine(wiring.Component):
         m.d.sync += squares.eq(Mux(starts, 0, squares) + partial if geometry.words > 1 else partial)
         return squares
 
-    def _outputs(self, m: Module, weights: Any, basis: Value) -> list[Value]:
+    def _outputs(self, m: Module, weights: data.View, basis: Value) -> list[Value]:
         config, format, clocks = self._config, self._config.formats["output"], self._geometry.product_latency
         adds, starts = delayed(m, self._ends_centre, clocks), delayed(m, self._row == 0, clocks)
         outputs = []
@@ -135,7 +133,7 @@ class RbfEngine(wiring.Component):
             outputs.append(delayed(m, limited(wide, format)[: format.width]))
         return outputs
 
-    def _gathered(self, m: Module, centre: Any) -> Value:
+    def _gathered(self, m: Module, centre: data.View) -> Value:
         """The centre that was walked last, whole."""
         word = centre.as_value()
         whole = Signal(len(word) * self._geometry.words, reset_less=True)

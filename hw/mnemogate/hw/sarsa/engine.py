@@ -1,7 +1,5 @@
 """The agent's engine: one pipeline that sums action values, and then adds the steps along the trace."""
 
-from typing import Any
-
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
@@ -87,7 +85,7 @@ class SarsaEngine(wiring.Component):
         operand.put(first_row=constant_by_turn(operand["step"].action, firsts))
         return [Cat(located["turn"][: layout.turn_bits], located["first_row"] + row) for row in rows]
 
-    def _trace(self, m: Module, is_weight: Value, stores: Value) -> Any:
+    def _trace(self, m: Module, is_weight: Value, stores: Value) -> Value:
         """The trace's RAM and registers. Returns the step in the slot that was issued a clock ago."""
         layout, host, sequencer, settings = self._layout, self._host, self._sequencer, self._host.settings
         machine, shape, request = self._machine, layout.step_layout, host.work.payload.body.learn

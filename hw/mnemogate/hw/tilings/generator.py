@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Value
+from amaranth.lib.data import View
 
 from mnemogate.model.tilings import Tiling
 
@@ -44,7 +45,7 @@ class AddressGenerator(ABC):
         """The DSP blocks that it takes."""
         return 0
 
-    def build(self, m: Module, levels: Any, turn: Value) -> Located:
+    def build(self, m: Module, levels: View, turn: Value) -> Located:
         """Add the generator to `m`. The rows may come from an adder, so register them before more logic."""
         pipeline = Pipeline(m, self.stages)
         next(iter(pipeline)).put(turn=turn)

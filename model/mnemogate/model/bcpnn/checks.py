@@ -1,7 +1,5 @@
 """Checks on the patterns and cues that users pass in."""
 
-from typing import Any
-
 import numpy as np
 
 from ..errors import InputError
@@ -10,7 +8,7 @@ from ..jit import kernel, packed
 from ..machine import Array
 
 
-def as_integers(name: str, rows: Any) -> Array:
+def as_integers(name: str, rows: object) -> Array:
     """One row or several, as a contiguous integer array with the same shape."""
     if type(rows) is np.ndarray and rows.dtype == np.int64 and 0 < rows.ndim < 3 and rows.flags.carray:
         return rows

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, check_choice, check_integer, check_number
 from ..machine import Array
 from ..numbers import Format, resolve_formats
@@ -259,7 +260,7 @@ def weight_format(width: int) -> Format:
     return Format(width, width - (5 if width >= 8 else 4 if width >= 5 else 3))
 
 
-def choose_formats(bits: Any, formats: Any) -> dict[str, Any]:
+def choose_formats(bits: object, formats: FormatSpecs) -> dict[str, Any]:
     """The formats of `BcpnnConfig`, from an estimator's `bits` and `formats`. Empty for float."""
     if selects_float(bits, formats):
         return {}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
+from ..arguments import FormatSpecs
 from ..errors import InputError
 from ..machine import Array
 from ..parameters import is_auto
@@ -111,7 +112,9 @@ class Bcpnn(Imputer, Inspected):
         machine = pruned_twin(self._trained_machine(), density, rule, self._generator())
         return self._twin(machine, density=density, pruning=rule)
 
-    def rewire(self, patterns: ArrayLike, density: float, method: str = "pivot", **parameters: Any) -> Self:
+    def rewire(
+        self, patterns: ArrayLike, density: float, method: str = "pivot", **parameters: object
+    ) -> Self:
         """A recall-only twin that has learned just these patterns, and never held the full matrix.
 
         `parameters` may set `pruning`, `moved_share` and `rounds`.
@@ -139,7 +142,7 @@ class Bcpnn(Imputer, Inspected):
         rows = check_units("patterns", self._in_order("patterns", patterns), self.config_.offsets, 0)
         return twin._adopt(*twin._fitted(self._encoding, rows))
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin of this memory, at `bits` or 8. It learns on if this one can."""
         source, bits = self.local_machine(), 8 if bits is None else bits
         old, chosen = source.config, choose_formats(bits, formats)
@@ -157,7 +160,7 @@ class Bcpnn(Imputer, Inspected):
         machine.configure(**in_codes(in_nats(source), machine.config))
         return self._twin(machine, bits=bits, formats=formats)
 
-    def smaller(self) -> list[dict[str, Any]]:
+    def smaller(self) -> list[dict[str, object]]:
         """Changes of parameters that each make the core a step cheaper."""
         encoding, widest, changes = self.current()._encoding, self.config_.widest, list[dict[str, Any]]()
         binned = [column.levels for column in encoding.stage.columns if not column.words]
@@ -170,7 +173,7 @@ class Bcpnn(Imputer, Inspected):
         slots = min(widest // 3, (self.slots or widest) // 2)
         return [*changes, {"slots": slots}] if slots else changes
 
-    def _twin(self, machine: AnySweepMachine, **changes: Any) -> Self:
+    def _twin(self, machine: AnySweepMachine, **changes: object) -> Self:
         """A new estimator on this machine, with parameters that say how it came about."""
         return self.with_machine(machine).set_params(**changes)
 

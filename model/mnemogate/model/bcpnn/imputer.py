@@ -7,7 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..arguments import Row
 from ..errors import InputError, check_choice
 from ..inputs import UNKNOWN, Cells, Stage
 from ..machine import Array
@@ -46,15 +48,15 @@ class Imputer(PatternMemory):
         rows = check_units("patterns", as_integers("patterns", patterns), self.config_.offsets, 0)
         return stage.frame(stage.decode(rows))
 
-    def partial_fit(self, X: Any, y: None = None) -> Self:
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """`store`; or `learn_table`, for a frame of the values that `fit_table` saw."""
         return self.learn_table(X) if self._holds_values(X) else self.store(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """`recall`; or `predict_table`, for a frame of the values that `fit_table` saw."""
         return self.predict_table(X).to_numpy() if self._holds_values(X) else self.recall(X)
 
-    def learn_one(self, x: Any, y: None = None) -> Any:
+    def learn_one(self, x: Row, y: None = None) -> Any:
         """Store one pattern, or one row as a dict. Returns what `predict_one` gave for it before.
 
         A new memory takes its columns' names from its first dict.
@@ -65,7 +67,7 @@ class Imputer(PatternMemory):
         self._adopt(twin.encoding_, twin.machine_)
         return before
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Row) -> Any:
         """Recall one cue. A row given as a dict may leave columns out, and comes back as a dict."""
         if not hasattr(self, "machine_"):
             return self._empty_for(x).predict_one(x)
@@ -87,7 +89,7 @@ class Imputer(PatternMemory):
         figures = scores.restoration(self._stage(), rows, answers, self._encoding.spans)
         return figures if self._encoding.is_scored_exactly else figures[::-1]
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same memory in float, with the bins and the evidence pinned."""
         encoding = self.current()._encoding
         pinned: dict[str, Any] = {"bins": encoding.bins} if encoding.has_fitted_columns else {}

@@ -1,7 +1,6 @@
 """Looking into a BCPNN: its weights, its counters, and whether what was stored comes back."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Inspected(PatternMemory):
         """Each unit's log probability, in nats."""
         return self._trained_machine().log_priors()
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         """Settings and counters, and whether what was stored comes back.
 
         `recalled` is the share of a sample of the stored patterns that recall completes, and `overloaded`
@@ -117,7 +116,7 @@ def _storage(config: SweepConfig) -> str:
     return f"{config.synapses:,}, {kind}"
 
 
-def _learned(config: SweepConfig, status: dict[str, Any], generalises: bool) -> str:
+def _learned(config: SweepConfig, status: dict[str, float], generalises: bool) -> str:
     parts = [f"{status['patterns']:,} patterns"] if "patterns" in status else []
     if isinstance(config, BcpnnConfig) and parts:
         if config.forgetting:
@@ -126,4 +125,4 @@ def _learned(config: SweepConfig, status: dict[str, Any], generalises: bool) -> 
             parts.append(f"it holds about {config.estimated_capacity:,.0f} random ones")
     if "recalled" in status:
         parts.append(f"{status['recalled']:.0%} of a sample come back from partial cues")
-    return "; ".join(parts) + ": OVERLOADED" * status.get("overloaded", False)
+    return "; ".join(parts) + ": OVERLOADED" * bool(status.get("overloaded"))

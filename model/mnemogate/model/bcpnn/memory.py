@@ -99,7 +99,7 @@ class PatternMemory(Parameters, Restorer[Encoding, SweepConfig, AnySweepMachine]
     def activities(self, cues: ArrayLike, *, clamp: bool | None = None) -> Array:
         """The softmax of each hypercolumn's potentials at the end of recall: N shares for each cue."""
         (request, rows), machine = self.current()._request(cues, clamp), self.local_machine()
-        return _after_sweeps(machine, request, machine.settings["max_sweeps"]).activities[rows]
+        return _after_sweeps(machine, request, int(machine.settings["max_sweeps"])).activities[rows]
 
     def trajectory(self, cue: ArrayLike, *, clamp: bool | None = None) -> Trajectory:
         """The state after each sweep of one recall."""
@@ -110,7 +110,7 @@ class PatternMemory(Parameters, Restorer[Encoding, SweepConfig, AnySweepMachine]
         steps = [_after_sweeps(machine, request, limit) for limit in range(1, sweeps + 1)]
         return Trajectory(*map(np.concatenate, zip(*steps, strict=True)))
 
-    def configure(self, **settings: Any) -> Self:
+    def configure(self, **settings: object) -> Self:
         """Change `evidence` or `inertia` (in nats) or `max_sweeps`, until the next `fit`."""
         return super().configure(**in_codes(settings, self.config_))
 

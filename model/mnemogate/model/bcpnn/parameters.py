@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, check_choice, check_integer, check_number
 from ..machine import Array
 from ..memory import NotTrainedError
@@ -28,7 +29,7 @@ class Parameters:
     slots: int | None = None
     forgetting: float = 0.0
     bits: int | None = 8
-    formats: dict[str, Any] | None = None
+    formats: FormatSpecs = None
     soft: bool = False
     step: float = 0.5
     evidence: float | str = "auto"

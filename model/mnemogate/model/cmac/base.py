@@ -2,6 +2,9 @@
 
 from typing import Any, Self
 
+from sklearn.utils import Tags
+
+from ..arguments import FormatSpecs
 from ..errors import InputError, check_number
 from ..inputs import Cells, Uniform
 from ..machine import Array
@@ -24,7 +27,7 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
 ):
     machine_types = (CmacMachine, FloatCmacMachine)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -36,7 +39,7 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
         values = self.local_machine().answering_values()
         return values.reshape(config.outputs, -1, config.tilings).swapaxes(1, 2)
 
-    def configure(self, **settings: Any) -> Self:
+    def configure(self, **settings: object) -> Self:
         """Change `learning`, `layer`, `depth`, `rate` or `steps`, or `restart` the second layer."""
         if "rate" in settings:
             config = self.config_
@@ -55,7 +58,7 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
             status["rate"] = status["rate_code"] * formats["rate"].step
         return status
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin. Under 16 bits, the weights' point goes where it loses least."""
         bits = DEFAULT_BITS if bits is None else bits
         machine = quantized(self.local_machine(), bits, formats)
@@ -63,11 +66,11 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
         changes |= {"bits": bits, "formats": {name: format.spec for name, format in machine.formats.items()}}
         return self.with_machine(machine).set_params(**self._own(changes))
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same sizes in float, with every automatic choice pinned."""
         return super().float_parameters() | self._pinned() | {"ram_bits": None}
 
-    def smaller(self) -> list[dict[str, Any]]:
+    def smaller(self) -> list[dict[str, object]]:
         """Changes to `float_parameters` that each make the core a step cheaper."""
         tiling = self.config_.tiling
         changes: list[dict[str, Any]] = []
@@ -124,7 +127,7 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
         chosen = tuple(name for name in CHOOSABLE if name not in parameters.given)
         return trained, FitRecord(chosen, trained.passes, trained.smoothing, collisions)
 
-    def _pinned(self) -> dict[str, Any]:
+    def _pinned(self) -> dict[str, object]:
         config, encoding = self.config_, self.current().encoding_
         tiling, record, columns = config.tiling, encoding.fit, encoding.inputs.columns
         pinned: dict[str, Any] = {"rate": config.rate}
@@ -144,6 +147,6 @@ class BaseCmac[EncodingT: CmacEncoding | CmacClassEncoding](
             pinned["bounds"] = tuple(bounds)
         return self._own(pinned)
 
-    def _own(self, parameters: dict[str, Any]) -> dict[str, Any]:
+    def _own(self, parameters: dict[str, object]) -> dict[str, object]:
         """Those that this estimator has."""
         return {name: value for name, value in parameters.items() if name in self._get_param_names()}

@@ -1,10 +1,11 @@
 """The CMAC as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..arguments import FormatSpecs, Seed
 from ..errors import InputError
 from ..machine import Array
 from ..memory import NotTrainedError
@@ -49,16 +50,16 @@ class CmacClassifier(BaseCmac[CmacClassEncoding], Classifier[CmacClassEncoding, 
         ram_bits: int | None = None,
         cuts: int | str = "auto",
         smoothing: float | str = "auto",
-        bounds: Any = None,
-        classes: Any = None,
+        bounds: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
         bits: int | None = DEFAULT_BITS,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         rate: float | str = "auto",
         passes: int | str = "auto",
         leak: float = 0.0,
         decay_steps: int | None = None,
         tunable_rate: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.tilings = tilings
         self.levels = levels

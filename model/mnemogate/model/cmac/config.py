@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, check_choice, check_integer, check_number
 from ..numbers import Format, resolve_formats
 from ..tilings import AnyTiling, Grids
@@ -141,7 +141,7 @@ class CmacConfig:
         return ("weight", "target") + ("mean", "count") * self.averages + ("rate",) * self.tunable_rate
 
     def resolve_formats(
-        self, bits: int, specs: Any = None, point: Callable[[int], int] | None = None
+        self, bits: int, specs: FormatSpecs = None, point: Callable[[int], int] | None = None
     ) -> dict[str, Format]:
         """A user's `bits` and `formats`. `point(width)` gives a weight's fraction bits, if not the usual."""
         bits = check_integer("bits", bits, 2, 32)

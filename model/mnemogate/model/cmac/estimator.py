@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..arguments import FormatSpecs, Row, Rows, Seed
 from ..errors import InputError
 from ..inputs import Cells, read_cells
 from ..machine import Array, Machine
@@ -77,10 +79,10 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         cuts: int | str = "auto",
         smoothing: float | str = "auto",
         periodic: Sequence[int | str] | None = None,
-        bounds: Any = None,
-        target_bounds: Any = None,
+        bounds: ArrayLike | None = None,
+        target_bounds: ArrayLike | None = None,
         bits: int | None = DEFAULT_BITS,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         rate: float | str = "auto",
         passes: int | str = "auto",
         offsets: str = "asymmetric",
@@ -96,7 +98,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         leak: float = 0.0,
         adjustable: bool = False,
         delay: int = 0,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.tilings = tilings
         self.levels = levels
@@ -140,18 +142,18 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         }
         return cls(**preset | parameters)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Rows) -> Array:
         """An answer for each row."""
         return super().predict(X) if hasattr(self, "machine_") else self._empty_twin(read_cells(X)).predict(X)
 
-    def learn_one(self, x: Any, y: Any) -> Any:
+    def learn_one(self, x: Row, y: Row) -> Any:
         """Learn one example, given as sequences or dicts. Returns the prediction made before it."""
         runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
         is_ready = runner and runner.machine is self.machine_ and type(row) in _LISTS and not self.is_frozen
         answer = runner.learn_one(row, y) if is_ready else None  # type: ignore[union-attr]
         return super().learn_one(x, y) if answer is None else answer
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Row) -> Any:
         """The answer for one example: a float, or an array if there are several outputs."""
         runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
         answer = (
@@ -165,7 +167,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
             return self._empty_twin(first_row(x, "x")).predict_one(x)
         return super().predict_one(x)
 
-    def adjust(self, X: Any, errors: Any, mask: Any = None) -> Array:
+    def adjust(self, X: Rows, errors: ArrayLike, mask: ArrayLike | None = None) -> Array:
         """Answer each row, and then move that answer by `rate` times its error, in the targets' units.
 
         With a `delay`, the answer that moves is that of an earlier row. Outputs whose `mask` is false stay.
@@ -177,7 +179,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         answers = self._adjust(self._inputs(X, empty=True), cells, mask)
         return answers[:, 0] if self.encoding_.flat else answers
 
-    def adjust_one(self, x: Any, error: Any, mask: Any = None) -> Any:
+    def adjust_one(self, x: Row, error: Row, mask: ArrayLike | None = None) -> Any:
         """`adjust` for one example. Returns the answer made before the step."""
         runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
         is_ready = runner and runner.machine is self.machine_ and type(row) in _LISTS and not self.is_frozen
@@ -193,7 +195,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         answers = self._adjust(encoding.inputs.read_one(x), encoding.targets.read_one(error, "error"), mask)
         return float(answers[0, 0]) if encoding.flat else answers[0]
 
-    def encode(self, X: Any, y: Any = None) -> Any:
+    def encode(self, X: Rows, y: Rows | None = None) -> Any:
         """The levels that the core takes for X, or the pair of those and the codes for y."""
         memory = self.current()
         levels = memory.encoding_.inputs.encode(memory._inputs(X))
@@ -203,7 +205,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         codes = memory._runner().codes.encode(memory.encoding_.targets.read(columns, "y").numbers())
         return levels, codes[:, 0] if flat else codes
 
-    def decode(self, codes: Any) -> Array:
+    def decode(self, codes: ArrayLike) -> Array:
         """The core's answers in the targets' units."""
         return self.current()._runner().codes.decode(np.asarray(codes))
 
@@ -216,12 +218,12 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         super().clear()._runner().clamped = 0
         return self
 
-    def collision_rate(self, X: Any) -> float:
+    def collision_rate(self, X: Rows) -> float:
         """The share of the tiles that X activates which hashing puts in one cell with another of them."""
         tiling = self.config_.tiling
         return tiling.collision_rate(self.encode(X)) if isinstance(tiling, Grids) else 0.0
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same sizes in float, with every automatic choice pinned."""
         targets = self.current().encoding_.targets.columns
         bounds = tuple((each.offset - each.scale, each.offset + each.scale) for each in targets)
@@ -264,7 +266,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
     def _learn(self, inputs: Cells, targets: Array) -> None:
         self._runner().learn(inputs, targets)
 
-    def _adjust(self, inputs: Cells, errors: Cells, mask: Any) -> Array:
+    def _adjust(self, inputs: Cells, errors: Cells, mask: object) -> Array:
         self._learner()
         check_rows(inputs, errors)
         shape = errors.values.shape

@@ -14,10 +14,10 @@ intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 
 
 @intrinsic
-def _opaque(context: Any, value: Any) -> Any:
+def _opaque(context: object, value: Any) -> Any:
     """The value itself, through an empty instruction that the optimiser cannot see into."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: object, builder: Any, signature: object, arguments: Any) -> Any:
         kind = arguments[0].type
         call = builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", arguments, side_effect=False)
         call.attributes.add("readnone")

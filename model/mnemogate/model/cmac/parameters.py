@@ -123,7 +123,7 @@ class Parameters:
             f"{self.with_formats(config).ram_bits:,}"
         )
 
-    def _checked(self, name: str, value: Any) -> Any:
+    def _checked(self, name: str, value: object) -> Any:
         low, high = CHOOSABLE[name]
         if name in ("smoothing", "rate"):
             return check_number(name, value, low, high)
@@ -176,7 +176,7 @@ class Parameters:
         return 1 << (max(bits // cell_bits, 1).bit_length() - 1)
 
 
-def as_bounds(name: str, given: Any, columns: int | None = None) -> Bounds:
+def as_bounds(name: str, given: object, columns: int | None = None) -> Bounds:
     """One (low, high) pair for all the columns, or one each."""
     try:
         pairs: Array = np.array(given, np.float64, ndmin=2)
@@ -192,7 +192,7 @@ def as_bounds(name: str, given: Any, columns: int | None = None) -> Bounds:
     return tuple((low, high) for low, high in pairs.tolist() * ((columns or len(pairs)) // len(pairs)))
 
 
-def stated_inputs(values: Mapping[str, Any]) -> int:
+def stated_inputs(values: Mapping[str, object]) -> int:
     """The number of inputs that `bounds` or, beside a lone pair, `levels` implies."""
     inputs, levels = len(as_bounds("bounds", values["bounds"])), values["levels"]
     return len(levels) if inputs == 1 and isinstance(levels, _SEQUENCES) else inputs
@@ -202,7 +202,7 @@ def _only_grids(names: list[str]) -> list[str]:
     return [name for name in names if name in ("offsets", "hash_size")]
 
 
-def _positions(periodic: Any, names: Names) -> tuple[int, ...]:
+def _positions(periodic: object, names: Names) -> tuple[int, ...]:
     given = () if periodic is None else periodic if isinstance(periodic, _SEQUENCES) else (periodic,)
     for each in given:
         if isinstance(each, str) and each not in names:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..machine import Array
 from ..numbers import Format
 from ..tilings import AnyTiling, Grids
@@ -17,7 +18,7 @@ _FINEST_FRACTION = 30
 _HEADROOM = 16
 
 
-def quantized(source: BaseCmacMachine, bits: int, specs: Any) -> CmacMachine:
+def quantized(source: BaseCmacMachine, bits: int, specs: FormatSpecs) -> CmacMachine:
     """Options that exist only in float fall back to the nearest that a core has."""
     weights, means = source.values("weight"), source.values("mean")
     config = dataclasses.replace(

@@ -41,7 +41,7 @@ class Runner:
         self._told: set[str] = set()
         self._buffers_in_use = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Runner, (self.encoding, self.machine)
 
     def predict(self, inputs: Cells) -> Array:
@@ -137,7 +137,7 @@ class Runner:
                 target_row[output] = nearest(code)
             return True
 
-        def step(x: Sequence[float], y: Any = None) -> Any:
+        def step(x: Sequence[float], y: object = None) -> Any:
             acquire()  # half the cost of a with statement
             try:
                 fill(*x)

@@ -76,16 +76,16 @@ class BaseCmacMachine(Machine[CmacConfig]):
             settings.append(Setting("remembered", 0, config.memory, 0, "the samples that `previous` holds"))
         return settings
 
-    def recall(self, inputs: Any) -> Arrays:  # type: ignore[override]
+    def recall(self, inputs: Array) -> Arrays:  # type: ignore[override]
         return self._serve(self._recalling, inputs)
 
-    def learn(self, inputs: Any, targets: Any) -> Arrays:  # type: ignore[override]
+    def learn(self, inputs: Array, targets: Array) -> Arrays:  # type: ignore[override]
         if not self.plan["learning"]:
             return self.recall(inputs)
         targets = packed(targets, self.number)
         return self._serve(self._learning, inputs, targets.reshape(-1, 1) if self.config.classes else targets)
 
-    def adjust(self, inputs: Any, errors: Any, mask: Any) -> Arrays:  # type: ignore[override]
+    def adjust(self, inputs: Array, errors: Array, mask: Array) -> Arrays:  # type: ignore[override]
         """Answer, and move the outputs in `mask` by their errors, at the input of `delay` requests ago."""
         if not self.config.can_adjust:
             raise InputError(CANNOT_ADJUST)
@@ -160,13 +160,13 @@ class BaseCmacMachine(Machine[CmacConfig]):
     def _second(self) -> Layer:
         return (self.means, self.counts) if self.config.averages else None
 
-    def _serve(self, calls: Callable[..., Calls], inputs: Any, *fields: Array) -> Arrays:
+    def _serve(self, calls: Callable[..., Calls], inputs: Array, *fields: Array) -> Arrays:
         classes = self.config.classes
         answers: Array = np.empty((len(inputs), 2 if classes else self.config.outputs), self.number)
         self._in_chunks(calls, inputs, *fields, answers=answers)
         return (answers[:, 0].astype(np.int64), answers[:, 1]) if classes else (answers,)
 
-    def _in_chunks(self, calls: Callable[..., Calls], inputs: Any, *fields: Array, answers: Array) -> Array:
+    def _in_chunks(self, calls: Callable[..., Calls], inputs: Array, *fields: Array, answers: Array) -> Array:
         arrays, rows = (packed(inputs, np.int64), *fields, answers), _CELLS_PER_CHUNK // self.config.tilings
         for start in range(0, len(answers), rows):
             for call in calls(*(array[start : start + rows] for array in arrays)):
@@ -199,7 +199,7 @@ class BaseCmacMachine(Machine[CmacConfig]):
         calls += self._answering(self.rules.adjust, answers, cells, shares, errors, mask)
         return calls + self._remembering(inputs, np.ones(len(inputs) * (self.config.delay > 0), bool))
 
-    def _answering(self, rule: Callable[..., None], answers: Array, *arguments: Any) -> Calls:
+    def _answering(self, rule: Callable[..., None], answers: Array, *arguments: object) -> Calls:
         call = partial(rule, self.setting_values, self.weights, *arguments)
         if not self.config.classes:
             return [partial(call, answers)]

@@ -79,7 +79,7 @@ class Cells:
         return self.values
 
 
-def read_cells(source: Any, what: str = "X", *, empty: bool = False) -> Cells:
+def read_cells(source: object, what: str = "X", *, empty: bool = False) -> Cells:
     """Each column as what it mostly holds: numbers or words. NaN and infinities pass."""
     if not is_table(source):
         values = as_matrix(source, what, empty=empty)
@@ -89,7 +89,7 @@ def read_cells(source: Any, what: str = "X", *, empty: bool = False) -> Cells:
     return table_cells(table, what, is_named=is_named)
 
 
-def is_table(source: Any) -> bool:
+def is_table(source: object) -> bool:
     """Whether this needs pandas: a path, a frame, dicts, or an array that holds words."""
     if isinstance(source, np.ndarray):
         kind = source.dtype.kind if source.ndim == 2 else "f"
@@ -99,7 +99,7 @@ def is_table(source: Any) -> bool:
     return isinstance(source, str | PathLike) or hasattr(source, "columns")
 
 
-def as_table(source: Any, types: Mapping[str, type] | None = None) -> DataFrame:
+def as_table(source: object, types: Mapping[str, type] | None = None) -> DataFrame:
     # Imported here, so that users of arrays do not wait for pandas.
     from pandas import DataFrame
 

@@ -197,7 +197,7 @@ class Binned(Numbers, frozen=True, kw_only=True):
         return cls(name=name, edges=tuple(edges.tolist()), values=tuple(values.tolist()), **rest)
 
     @classmethod
-    def fitted(cls, name: str, cells: Array, bins: int, **rest: Any) -> Self:
+    def fitted(cls, name: str, cells: Array, bins: int, **rest: object) -> Self:
         """At most `bins` of equal population, refined by k-medians. Outliers then cost no resolution."""
         values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         if len(values) <= bins:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..jit import bound
@@ -48,7 +49,9 @@ class Columns(msgspec.Struct, frozen=True, dict=True):
         """How a file's columns are to be read: a model decides that, never the file's other rows."""
         return {column.name: str if column.words else float for column in self.columns}
 
-    def read(self, source: Any, what: str = "X", owner: str = "this memory", *, empty: bool = False) -> Cells:
+    def read(
+        self, source: object, what: str = "X", owner: str = "this memory", *, empty: bool = False
+    ) -> Cells:
         """These columns of an array, a table or dicts. `owner` is for an error in scikit-learn's words."""
         if not self.has_words and not is_table(source):
             values = as_matrix(source, what, empty=empty)
@@ -68,7 +71,7 @@ class Columns(msgspec.Struct, frozen=True, dict=True):
                 raise InputError(f"{cells.locate(row, position)}: {word!r} was not among those learned")
         return cells
 
-    def read_one(self, row: Any, what: str = "x") -> Cells:
+    def read_one(self, row: object, what: str = "x") -> Cells:
         """One example: a number, a sequence, or a dict by name. A name that a dict lacks is a blank."""
         if (
             type(row) is np.ndarray
@@ -86,7 +89,7 @@ class Columns(msgspec.Struct, frozen=True, dict=True):
         values = [_cell(column, cell, what) for column, cell in zip(self.columns, cells, strict=True)]
         return self._cells(np.array([values]), what)
 
-    def frame(self, values: Array, index: Any = None) -> DataFrame:
+    def frame(self, values: Array, index: object = None) -> DataFrame:
         """Cells' values as a table, with words spelled out and whole numbers as integers."""
         from pandas import DataFrame
 
@@ -170,7 +173,7 @@ class Scaling(Columns, frozen=True, dict=True):
     columns: tuple[Scaled, ...]
 
     @classmethod
-    def of(cls, like: Cells | Sequence[str], offsets: Any = 0.0, scales: Any = 1.0) -> Self:
+    def of(cls, like: Cells | Sequence[str], offsets: ArrayLike = 0.0, scales: ArrayLike = 1.0) -> Self:
         """For some cells' columns, or for stand-in names. A constant column's scale of 0 becomes 1."""
         names = [like.name(column) for column in range(like.width)] if isinstance(like, Cells) else like
         pairs = np.broadcast_to(np.column_stack(np.broadcast_arrays(offsets, scales)), (len(names), 2))
@@ -211,7 +214,7 @@ class Scaling(Columns, frozen=True, dict=True):
         return "as they are" if self.is_identity else "; ".join(scaled)
 
 
-def _cell(column: Column, cell: Any, what: str) -> float:
+def _cell(column: Column, cell: object, what: str) -> float:
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return np.nan
     if column.words:

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
+from ..arguments import FormatSpecs, Rows
 from ..errors import InputError, SaturationWarning, check_choice, check_integer
 from ..inputs import Cells, Scaling
 from ..least_squares import condensed
@@ -77,7 +80,7 @@ class LinearAssociator(ScaledRegressor[AssociatorEncoding, MatrixConfig, MatrixM
         activation: str = "linear",
         standardize: bool | str = "auto",
         bits: int | None = default_bits,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         random_state: int | None = 0,
     ) -> None:
         self.inputs = inputs
@@ -89,7 +92,7 @@ class LinearAssociator(ScaledRegressor[AssociatorEncoding, MatrixConfig, MatrixM
         self.formats = formats
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
@@ -105,26 +108,26 @@ class LinearAssociator(ScaledRegressor[AssociatorEncoding, MatrixConfig, MatrixM
         scales = self.encoding_.targets.scales[:, None] / self.encoding_.inputs.scales
         return self.local_machine().weight_values * scales
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Rows, y: Rows | None = None) -> Self:
         """Start afresh and store these pairs. Without `y`, each key is its own target."""
         return super().fit(X, X if y is None else y)
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Rows, y: Rows | None = None) -> Self:
         """Add these pairs, in order, to what is stored. Without `y`, each key is its own target."""
         takes_sizes_from_data = not hasattr(self, "machine_") and self.inputs is None
         return self.fit(X, y) if takes_sizes_from_data else super().partial_fit(X, X if y is None else y)
 
-    def store(self, keys: Any, targets: Any = None) -> Self:
+    def store(self, keys: ArrayLike, targets: Any = None) -> Self:
         """`partial_fit`, for one pair or many."""
         if np.ndim(keys) == 1:
             return self.partial_fit([keys], None if targets is None else [targets])
         return self.partial_fit(keys, targets)
 
-    def recall(self, keys: Any) -> Array:
+    def recall(self, keys: ArrayLike) -> Array:
         """`predict`, for one key or many."""
         return self.predict_one(keys) if np.ndim(keys) == 1 else self.predict(keys)
 
-    def crosstalk(self, X: Any, y: Any = None) -> Array:
+    def crosstalk(self, X: Rows, y: Rows | None = None) -> Array:
         """What the other pairs add to each pair's target: `W x / g - d`, before any sign.
 
         The gain g is `x . x` for Hebb's rule, else 1. A sign recalls a target of -1 or +1 while its
@@ -143,13 +146,13 @@ class LinearAssociator(ScaledRegressor[AssociatorEncoding, MatrixConfig, MatrixM
         self.encoding_ = dataclasses.replace(self.encoding_, pairs=b"")
         return self
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """The weights fill their format, with no room left to learn in."""
         twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         encoding, weights = self.current().encoding_, self.local_machine().weight_values
         return twin._adopt(encoding, twin._machine(encoding, weights, room_to_learn=False))
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same rule in float."""
         return super().float_parameters() | {"rule": self.current().encoding_.rule}
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, check_integer
 from ..inputs import UNKNOWN, Cells, Columns, Stage
@@ -71,12 +72,12 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
         """W, a row for each neuron's incoming weights."""
         return self.encoding_.scale * self.local_machine().weight_values[:, : self.config_.inputs]
 
-    def fit(self, patterns: Any, y: None = None) -> Self:
+    def fit(self, patterns: ArrayLike, y: None = None) -> Self:
         """Start afresh and store the rows, whose values are -1 and +1, or 0 and 1."""
         rows, off = bipolar.as_patterns(patterns, self.neurons, None)
         return self._adopt(*self._trained(rows, AttractorEncoding(off=off)))
 
-    def store(self, patterns: Any) -> Self:
+    def store(self, patterns: ArrayLike) -> Self:
         """Add one pattern or many to what is stored."""
         if not hasattr(self, "machine_"):
             return self.fit(patterns)
@@ -92,18 +93,18 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
         trained.configure(**machine.settings)
         return self._adopt(encoding, trained)
 
-    def recall(self, cues: Any) -> Array:
+    def recall(self, cues: ArrayLike) -> Array:
         """The state in which each cue comes to rest, or where `max_sweeps` left it."""
         states = self._settle(cues)[0]
         return self._as_given(states[0] if np.ndim(cues) == 1 else states)
 
-    def settle(self, cues: Any) -> Settling:
+    def settle(self, cues: ArrayLike) -> Settling:
         """`recall`, with each cue's sweeps and whether it came to rest."""
         states, sweeps, settled = self._settle(cues)
         answers = self._as_given(states), sweeps, settled.astype(bool)
         return Settling(*(answer[0] if np.ndim(cues) == 1 else answer for answer in answers))
 
-    def trajectory(self, cue: Any) -> Array:
+    def trajectory(self, cue: ArrayLike) -> Array:
         """One cue, then its state after each sweep that changed it."""
         machine, states = self.local_machine().copy(), [self._codes(cue)]
         if len(states[0]) != 1:
@@ -181,11 +182,11 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
         neurons = check_integer("neurons", self.neurons, 1, MAX_NEURONS)
         return self._trained(np.zeros((0, neurons), np.int64), AttractorEncoding())
 
-    def _codes(self, cues: Any) -> Array:
+    def _codes(self, cues: ArrayLike) -> Array:
         memory = self.current()
         return self._encode(bipolar.as_cues(cues, memory.machine_.config.inputs, memory.encoding_.off))
 
-    def _settle(self, cues: Any) -> Arrays:
+    def _settle(self, cues: ArrayLike) -> Arrays:
         return self.current().machine_.recall(self._codes(cues))
 
     def _as_given(self, codes: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..machine import Array
 from ..numbers import MAX_WIDTH, Format, resolve_formats
 from ..ranges import best_full_scale, covering
@@ -20,7 +21,7 @@ def with_formats(
     weights: Array,
     largest: Mapping[str, float],
     bits: int,
-    specs: Any,
+    specs: FormatSpecs,
     ternary: bool,
     room_to_learn: bool,
 ) -> MatrixConfig:

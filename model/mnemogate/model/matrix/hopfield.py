@@ -6,7 +6,9 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, SaturationWarning, check_choice, check_integer
 from ..machine import Array, Machine
 from ..numbers import Format, resolve_formats
@@ -62,7 +64,7 @@ class Hopfield(Attractor):
         limit: int | str = "auto",
         max_sweeps: int = DEFAULT_SWEEPS,
         bits: int | None = default_bits,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         random_state: int | None = 0,
     ) -> None:
         self.neurons = neurons
@@ -74,13 +76,13 @@ class Hopfield(Attractor):
         self.formats = formats
         self.random_state = random_state
 
-    def energy(self, states: Any) -> Any:
+    def energy(self, states: ArrayLike) -> Any:
         """`-y W y / 2` for each state. No asynchronous update raises it."""
         rows = self._codes(states)
         energies = -np.sum(rows @ self.current().weights_.T * rows, axis=1) / 2
         return energies[0] if np.ndim(states) == 1 else energies
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """Hebbian weights that fit as they are can go on learning. Others are scaled, and only recall."""
         twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         config, weights, weight = self.config_, self.current().weights_, twin._weight_format()
@@ -93,7 +95,7 @@ class Hopfield(Attractor):
         machine.configure(**self.current().machine_.settings)
         return twin._adopt(dataclasses.replace(self.current().encoding_, scale=scale), machine)
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same rule in float."""
         return super().float_parameters() | {"limit": self.config_.limit or "auto"}
 

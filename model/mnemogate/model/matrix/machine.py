@@ -30,7 +30,7 @@ class MatrixMachine(Machine[MatrixConfig]):
     """
 
     config_type = MatrixConfig
-    _code_type: Any = np.int64
+    _code_type: type[np.number] = np.int64
 
     def __init__(self, config: MatrixConfig) -> None:
         super().__init__(config)
@@ -43,7 +43,7 @@ class MatrixMachine(Machine[MatrixConfig]):
         self._columns = np.zeros((config.columns, config.outputs + padding), weight_type)
         self.weights = self._columns[:, : config.outputs].T  # the kernels keep it by columns
 
-    def _types(self) -> tuple[Any, Any, Any]:
+    def _types(self) -> tuple[type[np.number], ...]:
         """For weights, for whole sums, and for the difference of two inputs. Narrow ones are fastest."""
         weight, input = self.config.formats["weight"].width, self.config.formats["input"].width
         if weight <= 8 and input <= 4:
@@ -62,7 +62,7 @@ class MatrixMachine(Machine[MatrixConfig]):
         limit = Setting("max_sweeps", 1, MAX_SWEEPS, DEFAULT_SWEEPS, "the most sweeps in a recall")
         return [limit] * self.config.feeds_back
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A plain copy would part `weights` from the columns that it is a view of."""
         return type(self).holding, (self.config, self.state(), self.settings)
 
@@ -185,7 +185,7 @@ class FloatMatrixMachine(MatrixMachine):
 
     _code_type = np.float64
 
-    def _types(self) -> tuple[Any, Any, Any]:
+    def _types(self) -> tuple[type[np.number], ...]:
         return np.float64, np.float64, np.float64
 
     @property

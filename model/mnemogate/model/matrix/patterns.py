@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def as_patterns(values: Any, neurons: int | None, off: int | None) -> tuple[Array, int | None]:
+def as_patterns(values: object, neurons: int | None, off: int | None) -> tuple[Array, int | None]:
     """Rows of -1 and +1, and whether the user writes "off" as -1 or 0. `off` is what earlier rows showed."""
     rows = _as_rows(values, neurons, "patterns")
     if rows.dtype == bool:
@@ -28,7 +28,7 @@ def as_patterns(values: Any, neurons: int | None, off: int | None) -> tuple[Arra
     return np.where(rows == 1, 1, -1), off
 
 
-def as_cues(values: Any, neurons: int, off: int | None) -> Array:
+def as_cues(values: object, neurons: int, off: int | None) -> Array:
     """Rows of states from -1 to +1, in which 0 is unknown. So is NaN, however the patterns are written."""
     rows = _as_rows(values, neurons, "cues")
     if rows.dtype == bool:
@@ -45,7 +45,7 @@ def check_ternary(rows: Array, what: str, *, allow_zero: bool) -> None:
         _refuse(np.arange(rows.size).reshape(rows.shape) == position, rows, f"{what} must be {allowed}")
 
 
-def _as_rows(values: Any, neurons: int | None, what: str) -> Array:
+def _as_rows(values: object, neurons: int | None, what: str) -> Array:
     """One vector or many, as a matrix of booleans, int64 or float64."""
     try:
         array = np.asarray(values)

@@ -1,10 +1,11 @@
 """The Hopfield network of Li, Michel and Porod, whose neurons are linear between -1 and +1."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..codes import nearest_codes
 from ..errors import InputError, check_integer
 from ..machine import Array
@@ -44,7 +45,7 @@ class SaturatedHopfield(Attractor):
         *,
         max_sweeps: int = DEFAULT_SWEEPS,
         bits: int | None = default_bits,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         random_state: int | None = 0,
     ) -> None:
         self.neurons = neurons
@@ -58,7 +59,7 @@ class SaturatedHopfield(Attractor):
         """b, a value for each neuron."""
         return self.local_machine().weight_values[:, -1]
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin."""
         twin = self._untrained_twin(bits=self.default_bits if bits is None else bits, formats=formats)
         machine = twin._machine(self.local_machine().weight_values)

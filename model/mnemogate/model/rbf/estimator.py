@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, SaturationWarning, check_choice, check_integer, check_number
 from ..inputs import Cells, Scaling
 from ..machine import Array
@@ -84,7 +85,7 @@ class Rbf(ScaledRegressor[RbfEncoding, RbfConfig, RbfMachine]):
         inputs: int | None = None,
         outputs: int | None = None,
         bits: int | str | None = "auto",
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         tolerance: float | None = 0.02,
         random_state: int | None = 0,
     ) -> None:
@@ -132,19 +133,19 @@ class Rbf(ScaledRegressor[RbfEncoding, RbfConfig, RbfMachine]):
         """Absent, which is how scikit-learn learns that this memory needs all its examples at once."""
         raise AttributeError("an Rbf learns all its examples at once: call fit")
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin that is shown to stay close to this network."""
         twin = self._untrained_twin(bits="auto" if bits is None else bits, formats=formats)
         return twin._adopt(*twin._in_arithmetic(self.current().encoding_, self.local_machine()))
 
-    def smaller(self) -> list[dict[str, Any]]:
+    def smaller(self) -> list[dict[str, object]]:
         """A third fewer neurons."""
         neurons = self.config_.neurons
         return (
             [{"max_neurons": neurons * 2 // 3, "goal": 0.0}] if neurons > 1 and self.method != "exact" else []
         )
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same network in float, with no search."""
         encoding = self.current().encoding_
         return super().float_parameters() | {

@@ -71,7 +71,7 @@ class RbfMachine(Machine[RbfConfig]):
     centres: Array
     gains: Array
     weights: Array
-    _code_type: Any = np.int64
+    _code_type: type[np.number] = np.int64
 
     def __init__(self, config: RbfConfig) -> None:
         super().__init__(config)

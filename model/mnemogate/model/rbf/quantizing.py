@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import FormatSpecs
 from ..errors import InputError, check_integer
 from ..least_squares import condensed
 from ..machine import Array
@@ -49,7 +50,7 @@ class Candidate:
     error: float  #: the mean squared error to expect in training
 
 
-def default_formats(gains: Array, weights: Array, bits: int, specs: Any) -> dict[str, Any]:
+def default_formats(gains: Array, weights: Array, bits: int, specs: FormatSpecs) -> dict[str, Any]:
     narrow = min(bits, _DATA_BITS)
 
     def with_reach(width: int) -> Format:
@@ -68,7 +69,7 @@ def default_formats(gains: Array, weights: Array, bits: int, specs: Any) -> dict
     )
 
 
-def quantized(trained: RbfMachine, bits: Any, specs: Any, demands: Demands) -> Candidate:
+def quantized(trained: RbfMachine, bits: object, specs: FormatSpecs, demands: Demands) -> Candidate:
     """The network at `bits`, or for "auto" at the least width that is close to float."""
     trial = _Trial(trained, specs, demands)
     error = np.sqrt(demands.error / np.mean(demands.scales**2))
@@ -115,7 +116,7 @@ def _shortfall(candidate: Candidate, demands: Demands) -> str | None:
 class _Trial:
     """The float network's answers at two sets of probes: one to fit to, and one to be judged on."""
 
-    def __init__(self, trained: RbfMachine, specs: Any, demands: Demands) -> None:
+    def __init__(self, trained: RbfMachine, specs: FormatSpecs, demands: Demands) -> None:
         self.centres, self.gains, self.weights = trained.values()
         self._config = RbfConfig(trained.config.inputs, trained.config.outputs, trained.config.neurons)
         self._float = machine_for(self._config, self.centres, self.gains, self.weights)

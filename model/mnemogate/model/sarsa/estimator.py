@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..arguments import FormatSpecs, Row, Rows, Seed
 from ..cmac.parameters import Bounds, as_bounds
 from ..errors import InputError, check_integer, check_number
 from ..inputs import Stage, Uniform
@@ -93,8 +94,8 @@ class Sarsa(Memory[SarsaEncoding, SarsaConfig, SarsaMachine]):
         max_reward: float = 1.0,
         initial_value: float | str = "auto",
         bits: int | None = DEFAULT_BITS,
-        formats: dict[str, Any] | None = None,
-        random_state: Any = 0,
+        formats: FormatSpecs = None,
+        random_state: Seed = 0,
     ) -> None:
         self.bounds = bounds
         self.actions = actions
@@ -113,14 +114,14 @@ class Sarsa(Memory[SarsaEncoding, SarsaConfig, SarsaMachine]):
         self.formats = formats
         self.random_state = random_state
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in super().__getstate__().items() if name != "_stepping"}
 
-    def start(self, observation: Any) -> int:
+    def start(self, observation: Row) -> int:
         """Begin an episode, and choose its first action."""
         return self._stepper()(observation, 0.0, START)
 
-    def step(self, observation: Any, reward: float, terminal: bool = False) -> int:
+    def step(self, observation: Row, reward: float, terminal: bool = False) -> int:
         """Learn from what the last action led to, and choose the next.
 
         `terminal` says that the episode has truly ended. For one that is only cut short, leave it False.
@@ -129,35 +130,35 @@ class Sarsa(Memory[SarsaEncoding, SarsaConfig, SarsaMachine]):
         call = stepping[1] if stepping and stepping[0] is self.machine_ else self._stepper()
         return call(observation, reward, TERMINAL if terminal else STEP)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Rows) -> Array:
         """The best action for each row of observations. Nothing is learned."""
         return self.current().machine_.recall(self.encode(X))[0]
 
-    def predict_one(self, x: Any) -> int:
+    def predict_one(self, x: Row) -> int:
         """The best action for one observation. Nothing is learned."""
         return int(self.predict(self.current().encoding_.inputs.read_one(x).values)[0])
 
-    def action_values(self, X: Any) -> Array:
+    def action_values(self, X: Rows) -> Array:
         """The discounted rewards to expect, with a row for each observation and a column for each action."""
         return self.local_machine().action_values(self.encode(X))
 
-    def encode(self, X: Any) -> Array:
+    def encode(self, X: Rows) -> Array:
         """The levels that the core takes for these observations."""
         inputs = self.current().encoding_.inputs
         return inputs.encode(inputs.read(X, "X", "Sarsa"))
 
-    def configure(self, **settings: Any) -> Self:
+    def configure(self, **settings: object) -> Self:
         """Change `epsilon`, or turn `learning` off and on."""
         if "epsilon" in settings:
             settings["epsilon"] = _epsilon_code(settings["epsilon"])
         return super().configure(**settings)
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         """The run-time settings and the counters."""
         status = super().status()
         return status | ({"epsilon": status["epsilon"] / 2**EPSILON_BITS} if "epsilon" in status else {})
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin, which can go on learning."""
         source = self.local_machine()
         twin = self._untrained_twin(bits=DEFAULT_BITS if bits is None else bits, formats=formats)
@@ -199,7 +200,7 @@ class Sarsa(Memory[SarsaEncoding, SarsaConfig, SarsaMachine]):
             (Uniform(name="action", low=0, high=actions - 1, count=actions),)
         )
 
-    def saved_parameters(self) -> dict[str, Any]:
+    def saved_parameters(self) -> dict[str, object]:
         return super().saved_parameters() | {"bounds": self._bounds(), "actions": self._actions()}
 
     def check_consistent(self) -> None:
@@ -286,5 +287,5 @@ def _largest_value(config: SarsaConfig) -> float:
     return config.max_reward / max(1 - config.discount, 1 / _LONGEST_HORIZON)
 
 
-def _epsilon_code(epsilon: Any) -> int:
+def _epsilon_code(epsilon: object) -> int:
     return math.ceil(check_number("epsilon", epsilon, 0, 1) * 2**EPSILON_BITS - 1e-9)

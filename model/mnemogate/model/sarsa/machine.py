@@ -44,7 +44,7 @@ class SarsaMachine(Machine[SarsaConfig]):
         self.visited, self.taken = self._trace[:, :inputs], self._trace[:, inputs]
         self.changed()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A plain copy would part the views from the arrays that the kernels read."""
         return type(self).holding, (self.config, self.state(), self.settings)
 
@@ -100,7 +100,7 @@ class SarsaMachine(Machine[SarsaConfig]):
         weights, format = self.weights.reshape(self.config.actions, -1), self.config.weight
         return weights[:, self.config.tiling.locate(levels)].sum(axis=2).T * (format.step if format else 1.0)
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         return self.settings | {"saturations": int(self.setting_values["saturations"])}
 
     def clear(self) -> None:

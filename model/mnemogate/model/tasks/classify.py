@@ -9,10 +9,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils import column_or_1d
+from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+from ..arguments import Row, Rows
 from ..errors import InputError
 from ..inputs import UNKNOWN, Categories, Cells, Stage, read_cells
 from ..machine import Array, Machine
@@ -57,7 +59,7 @@ class Labelled:
     target: str = "class"
 
     @classmethod
-    def of(cls, inputs: Cells, labels: Array, more: Any = None, target: str = "class") -> Self:
+    def of(cls, inputs: Cells, labels: Array, more: ArrayLike | None = None, target: str = "class") -> Self:
         check_rows(inputs, labels)
         classes = np.unique(labels if more is None else np.concatenate([labels, as_labels(more)]))
         return cls(inputs, np.searchsorted(classes, labels), tuple(classes.tolist()), target)
@@ -74,7 +76,7 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
 
     task = "classify"
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -84,12 +86,12 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
         """The labels, sorted. `encoding_.classes` has them in the order of their units."""
         return np.sort(np.array(self.encoding_.classes))
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Rows, y: Rows) -> Self:
         """Start afresh and learn these rows. A DataFrame may hold words and blanks, and goes by name."""
         require_targets(self, y)
         return self._adopt(*self._fit(Labelled.of(read_cells(X), as_labels(y))))
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Rows, y: Rows, classes: ArrayLike | None = None) -> Self:
         """Learn more rows, in order. `classes` names those that are still to come, so that they get units."""
         require_targets(self, y)
         labels = as_labels(y)
@@ -100,23 +102,23 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
             self._begin(self._start(first), lambda twin: twin.partial_fit(X, labels))
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Rows) -> Array:
         """Each row's class."""
         memory = self.current()
         return memory._answers(memory._inputs(X))
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Rows) -> Array:
         """Each class's support; for two classes, the second's lead over the first."""
         memory = self.current()
         supports = memory._sorted_supports(X)
         return supports[:, 1] - supports[:, 0] if supports.shape[1] == 2 else supports
 
-    def margin(self, X: Any) -> Array:
+    def margin(self, X: Rows) -> Array:
         """How sure each answer is: the best class's support less the next best's, as the core reports it."""
         memory = self.current()
         return memory.machine_.recall(memory.encode(X))[1] * memory._margin_step
 
-    def learn_one(self, x: Any, y: Label) -> Any:
+    def learn_one(self, x: Row, y: Label) -> Any:
         """Learn one row, given as a sequence or a dict. Returns the class that it predicted before."""
         # scikit-learn's checks cost more than the step itself, and these types need none.
         labels = np.array([y]) if isinstance(y, int | str | np.integer) else as_labels([y])
@@ -126,12 +128,12 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
         [unit] = self._answer_and_learn(*self._lesson(self.encoding_.inputs.read_one(x), labels))
         return self._label(unit)
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Row) -> Any:
         """One row's class."""
         memory = self.current()
         return memory._label(memory._classify(memory.encoding_.inputs.read_one(x))[0])
 
-    def encode(self, X: Any) -> Array:
+    def encode(self, X: Rows) -> Array:
         """The levels that the core takes for these rows."""
         memory = self.current()
         return memory.encoding_.inputs.encode(memory._inputs(X))
@@ -191,15 +193,15 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
     def _classify(self, inputs: Cells) -> Array:
         return self.machine_.recall(self.encoding_.inputs.encode(inputs))[0]
 
-    def _sorted_supports(self, X: Any) -> Array:
+    def _sorted_supports(self, X: Rows) -> Array:
         """A column for each of `classes_`."""
         return self._supports(self.encode(X))[:, np.argsort(self.encoding_.classes)]
 
-    def _learn(self, inputs: Cells, labels: Array, coming: Any = None) -> None:
+    def _learn(self, inputs: Cells, labels: Array, coming: ArrayLike | None = None) -> None:
         lesson = self._lesson(inputs, labels, coming)
         self.machine_.learn(*lesson)
 
-    def _lesson(self, inputs: Cells, labels: Array, coming: Any = None) -> tuple[Array, Array]:
+    def _lesson(self, inputs: Cells, labels: Array, coming: ArrayLike | None = None) -> tuple[Array, Array]:
         """The rows' levels and units. Once all is checked, new classes take spare units."""
         check_rows(inputs, labels)
         self._learner()
@@ -251,7 +253,7 @@ class Classifier[EncodingT: ClassEncoding, ConfigT, MachineT: Machine[Any]](
         return self._adopt(*self._fit(Labelled.of(inputs, labels, target=str(targets.columns[0]))))
 
 
-def as_labels(y: Any) -> Array:
+def as_labels(y: Rows) -> Array:
     try:
         labels = column_or_1d(y, warn=True)
         if labels.dtype.kind in "biuU":

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
+from ..arguments import Row, Rows
 from ..errors import InputError
 from ..inputs import Cells, Columns, Scaling, read_cells
 from ..inputs.cells import table_cells
@@ -57,16 +59,16 @@ class Regressor[EncodingT: RegressionEncoding, ConfigT, MachineT: Machine[Any]](
 
     task = "regress"
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Rows, y: Rows | None = None) -> Self:
         """Start afresh and learn these examples. A DataFrame's columns go by name from then on."""
         return self._adopt(*self._fit(self._examples(X, y)))
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Rows, y: Rows | None = None) -> Self:
         """Learn more examples, in order."""
         if not hasattr(self, "machine_"):
             self._begin(self._start(self._examples(X, y)), lambda twin: twin.partial_fit(X, y))
@@ -79,12 +81,12 @@ class Regressor[EncodingT: RegressionEncoding, ConfigT, MachineT: Machine[Any]](
             self._learn(inputs, targets.numbers())
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Rows) -> Array:
         """An answer for each row."""
         memory = self.current()
         return memory._answers(memory._inputs(X, empty=True))
 
-    def learn_one(self, x: Any, y: Any) -> Any:
+    def learn_one(self, x: Row, y: Row) -> Any:
         """Learn one example, given as sequences or dicts. Returns the prediction made before it."""
         if not hasattr(self, "machine_"):
             targets = first_row(y, "y")
@@ -96,7 +98,7 @@ class Regressor[EncodingT: RegressionEncoding, ConfigT, MachineT: Machine[Any]](
         self._learn(inputs, targets.numbers())
         return before
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Row) -> Any:
         """The answer for one example: a float, or an array if there are several outputs."""
         memory = self.current()
         return self._one(memory._answers(memory.encoding_.inputs.read_one(x)))
@@ -146,7 +148,7 @@ class Regressor[EncodingT: RegressionEncoding, ConfigT, MachineT: Machine[Any]](
         numbers = table_cells(targets, "y", [()] * targets.shape[1])
         return self._adopt(*self._fit(Examples(inputs, numbers, numbers.width == 1, from_table=True)))
 
-    def _examples(self, X: Any, y: Any) -> Examples:
+    def _examples(self, X: Rows, y: object) -> Examples:
         inputs, (columns, flat) = read_cells(X), self._as_columns(y)
         return Examples(inputs, read_cells(columns, "y", empty=True), flat)
 

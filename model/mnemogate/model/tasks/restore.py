@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..arguments import Row
 from ..errors import InputError
 from ..inputs import Cells, Columns, Stage
 from ..inputs.cells import as_table, table_cells
@@ -29,10 +31,10 @@ class Restorer[EncodingT, ConfigT, MachineT: Machine[Any]](Memory[EncodingT, Con
     damage: ClassVar[float] = 0.2
 
     @abstractmethod
-    def store(self, patterns: Any) -> Self: ...
+    def store(self, patterns: ArrayLike) -> Self: ...
 
     @abstractmethod
-    def recall(self, cues: Any) -> Array: ...
+    def recall(self, cues: ArrayLike) -> Array: ...
 
     @property
     def n_features_in_(self) -> int:
@@ -48,15 +50,15 @@ class Restorer[EncodingT, ConfigT, MachineT: Machine[Any]](Memory[EncodingT, Con
         stage = self.current()._stage()
         return stage, stage
 
-    def partial_fit(self, X: Any, y: None = None) -> Self:
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """`store`, by scikit-learn's name."""
         return self.store(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """`recall`, by scikit-learn's name."""
         return self.recall(X)
 
-    def learn_one(self, x: Any, y: None = None) -> Any:
+    def learn_one(self, x: Row, y: None = None) -> Any:
         """Store one pattern, or one row as a dict. Returns what `predict_one` gave for it before."""
         before, memory = self.predict_one(x), self.current()
         if isinstance(x, Mapping):
@@ -64,7 +66,7 @@ class Restorer[EncodingT, ConfigT, MachineT: Machine[Any]](Memory[EncodingT, Con
         self.store(x)
         return before
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Row) -> Any:
         """Recall one cue. A row given as a dict may leave columns out, and comes back as a dict."""
         if not isinstance(x, Mapping):
             return self.recall(x)

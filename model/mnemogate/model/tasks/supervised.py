@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
+from ..arguments import Rows
 from ..errors import InputError
 from ..inputs import Cells, Columns, read_cells
 from ..inputs.cells import as_table, table_cells
@@ -88,7 +89,7 @@ class Supervised[EncodingT: HasColumns, ConfigT, MachineT: Machine[Any]](
     def _without_targets(self, table: DataFrame) -> tuple[DataFrame, DataFrame]:
         raise InputError(f"{type(self).__name__} needs a target column; name it with --target")
 
-    def _inputs(self, X: Any, *, empty: bool = False) -> Cells:
+    def _inputs(self, X: Rows, *, empty: bool = False) -> Cells:
         return self.encoding_.inputs.read(X, "X", type(self).__name__, empty=empty)
 
     def _begin[Result](
@@ -101,12 +102,12 @@ class Supervised[EncodingT: HasColumns, ConfigT, MachineT: Machine[Any]](
         return result
 
 
-def first_row(row: Any, what: str) -> Cells:
+def first_row(row: object, what: str) -> Cells:
     """The example that a memory starts from, when nothing has told it its columns yet."""
     return read_cells([row] if isinstance(row, Mapping) else [np.asarray(row, object).ravel().tolist()], what)
 
 
-def require_targets(owner: object, y: Any) -> None:
+def require_targets(owner: object, y: Rows) -> None:
     if y is None:
         raise InputError(f"{type(owner).__name__} requires y to be passed, but the target y is None")
 

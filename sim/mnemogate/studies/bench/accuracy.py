@@ -57,7 +57,7 @@ def measure() -> Iterator[Measurement]:
         yield from _compared("MNIST, 4,000 learned", mnist, CmacClassifier(), 3_000_000, folds=1)
 
 
-def _group(task: str, tables: dict[str, Table], memory: Any, most_bits: int) -> Iterator[Measurement]:
+def _group(task: str, tables: dict[str, Table], memory: object, most_bits: int) -> Iterator[Measurement]:
     scores = []
     for name, table in tables.items():
         score, *others = _compared(name, table, memory, most_bits)

@@ -91,7 +91,9 @@ def _workload(size: int, stored: int | None = None) -> tuple[Array, Array, Array
     return random_patterns(count, size, size, random_state=rng), patterns, cues
 
 
-def _rates(store: Callable[[Array], Any], recall: Callable[[Array], Any], stream: Array, cues: Array) -> dict:
+def _rates(
+    store: Callable[[Array], object], recall: Callable[[Array], object], stream: Array, cues: Array
+) -> dict:
     rows, some = list(stream[:_SINGLES, None]), list(cues[:_SINGLES])
     return {
         ("store", "batch call"): rate(lambda: store(stream), len(stream)),

@@ -49,11 +49,13 @@ def _both_ways(
     yield Measurement(job, "single call", ours[1], unit, name, rates[1], targets[1])
 
 
-def _rates(batch: Callable[[Array], Any], single: Callable[[Array], Any], rows: Array) -> tuple[float, float]:
+def _rates(
+    batch: Callable[[Array], object], single: Callable[[Array], object], rows: Array
+) -> tuple[float, float]:
     return rate(lambda: batch(rows), len(rows)), _singly(single, rows)
 
 
-def _singly(call: Callable[[Array], Any], rows: Array) -> float:
+def _singly(call: Callable[[Array], object], rows: Array) -> float:
     some = list(rows[:_SINGLES])
     return rate(lambda: [call(row) for row in some], len(some))
 

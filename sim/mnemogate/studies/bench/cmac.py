@@ -100,7 +100,7 @@ def _singles(tilings: int, target: float) -> Iterator[Measurement]:
     if importlib.util.find_spec("PyFixedReps"):
         peers["PyFixedReps"] = _py_fixed_reps(tilings)
 
-    def rates(learn: Callable[..., Any], predict: Callable[..., Any]) -> tuple[float, float]:
+    def rates(learn: Callable[..., object], predict: Callable[..., object]) -> tuple[float, float]:
         return (
             rate(lambda: [learn(x, value) for x, value in samples], _SINGLES),
             rate(lambda: [predict(x) for x, _ in samples], _SINGLES),
@@ -117,7 +117,7 @@ def _singles(tilings: int, target: float) -> Iterator[Measurement]:
         )
 
 
-def _python_tile_coder(tilings: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _python_tile_coder(tilings: int) -> tuple[Callable[..., object], Callable[..., object]]:
     """Any number of inputs, with tiles numbered through a dictionary as they are first seen."""
     numbers: dict[tuple[int, ...], int] = {}
     weights = [0.0] * 4096
@@ -138,7 +138,7 @@ def _python_tile_coder(tilings: int) -> tuple[Callable[..., Any], Callable[..., 
     return learn, lambda x: sum([weights[cell] for cell in cells(x)])
 
 
-def _py_fixed_reps(tilings: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _py_fixed_reps(tilings: int) -> tuple[Callable[..., object], Callable[..., object]]:
     from PyFixedReps import TileCoder, TileCoderConfig
 
     coder = TileCoder(TileCoderConfig(dims=2, tiles=max((_LEVELS - 1) // tilings, 1), tilings=tilings))

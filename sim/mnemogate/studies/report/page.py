@@ -23,7 +23,7 @@ MOST_ROWS = 60
 @dataclass
 class _Section:
     title: str
-    blocks: list[dict[str, Any]] = field(default_factory=list)
+    blocks: list[dict[str, object]] = field(default_factory=list)
 
 
 class Page:
@@ -51,11 +51,11 @@ class Page:
         """A finding that must not be missed."""
         self._add("verdict", text=text, good=good)
 
-    def headline(self, figures: Mapping[str, Any]) -> None:
+    def headline(self, figures: Mapping[str, object]) -> None:
         """A row of a few large figures, each over its label."""
         self._add("headline", pairs=list(figures.items()))
 
-    def facts(self, facts: Mapping[str, Any]) -> None:
+    def facts(self, facts: Mapping[str, object]) -> None:
         """Labels beside their values."""
         self._add("facts", pairs=list(facts.items()))
 
@@ -120,11 +120,11 @@ class Page:
         texts = {"report.html": self.html()} | {name: to_csv(table) for name, table in self.tables.items()}
         return {name: text.encode() for name, text in texts.items()}
 
-    def _add(self, kind: str, **content: Any) -> None:
+    def _add(self, kind: str, **content: object) -> None:
         self._sections[-1].blocks.append({"kind": kind, **content})
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """A value for reading: counts in full, other numbers to four figures."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
@@ -137,5 +137,5 @@ def shown(value: Any) -> str:
     return str(value)
 
 
-def _is_figure(value: Any) -> bool:
+def _is_figure(value: object) -> bool:
     return isinstance(value, Real | Interval) and not isinstance(value, bool) and value == value

@@ -85,7 +85,7 @@ def _test_functions(page: Page, seeds: list[int]) -> None:
         for key in product(FUNCTIONS, ARITHMETICS, TILINGS)
     }
 
-    def row(name: str, tilings: int, steps: int, **published: Any) -> dict[str, Any]:
+    def row(name: str, tilings: int, steps: int, **published: object) -> dict[str, Any]:
         ours = {
             each: mean_interval(curves[name, each, tilings][:, STEPS.index(steps)]) for each in ARITHMETICS
         }
@@ -191,7 +191,7 @@ def _noise(page: Page, seeds: list[int]) -> None:
 
 
 def _variance_row(
-    case: tuple[str, int, float], steps: int, layer: int, published: Any, seeds: list[int]
+    case: tuple[str, int, float], steps: int, layer: int, published: object, seeds: list[int]
 ) -> Any:
     name, tilings, noise = case
 
@@ -218,7 +218,7 @@ def _other_filters(page: Page, seeds: list[int]) -> None:
     rows = []
     for remedy, options in remedies.items():
 
-        def variance(arithmetic: str, seed: int, options: dict[str, Any] = options) -> float:
+        def variance(arithmetic: str, seed: int, options: dict[str, object] = options) -> float:
             cmac = lab.trained("linear", arithmetic, 4, NOISY_STEPS, seed, 2.0, **options)
             return lab.error_variance(cmac, "linear")
 
@@ -229,18 +229,18 @@ def _other_filters(page: Page, seeds: list[int]) -> None:
 
 def _in_each_arithmetic(
     figure: Callable[[str, int], float], seeds: list[int], arithmetics: tuple[str, ...] = ARITHMETICS
-) -> dict[str, Any]:
+) -> dict[str, object]:
     return {each: mean_interval([figure(each, seed) for seed in seeds]) for each in arithmetics}
 
 
-def _means(page: Page, rows: list[dict[str, Any]], csv: str) -> None:
+def _means(page: Page, rows: list[dict[str, object]], csv: str) -> None:
     """Published values keep all their digits."""
     table = pd.DataFrame(rows)
     page.table(table.map(_mean).astype({"published": str}), f"{csv} adds the 95% intervals.")
     page.attach(csv, table)
 
 
-def _mean(cell: Any) -> Any:
+def _mean(cell: object) -> Any:
     return cell.value if isinstance(cell, Interval) else cell
 
 

@@ -51,7 +51,7 @@ def grid(side: int = SIDE) -> Array:
     return np.indices((side, side)).reshape(2, -1).T / (side - 1)
 
 
-def paper_cmac(arithmetic: str, tilings: int, largest: float, levels: int = SIDE, **options: Any) -> Cmac:
+def paper_cmac(arithmetic: str, tilings: int, largest: float, levels: int = SIDE, **options: object) -> Cmac:
     """The paper's algorithm. Bounds that are even about zero make an empty memory answer zero, as there."""
     fixed_point = {} if arithmetic == "float" else {"bits": 16, "division": "shift"}
     return Cmac.paper(
@@ -75,7 +75,7 @@ def new_memory(name: str, arithmetic: str, tilings: int, noise: float = 0.0, **o
 
 
 def trained(
-    name: str, arithmetic: str, tilings: int, steps: int, seed: int, noise: float = 0.0, **options: Any
+    name: str, arithmetic: str, tilings: int, steps: int, seed: int, noise: float = 0.0, **options: object
 ) -> Cmac:
     return new_memory(name, arithmetic, tilings, noise, **options).partial_fit(
         *samples(name, steps, seed, noise)

@@ -36,7 +36,7 @@ def _recalls(protocol: Protocol) -> int:
 
 
 @cache
-def _capacity(protocol: Protocol, *, thesis: bool = False, **options: Any) -> int:
+def _capacity(protocol: Protocol, *, thesis: bool = False, **options: object) -> int:
     memory = protocol.thesis(forgetting=0.0, **options) if thesis else protocol.ours(**options)
     return capacity(memory, recalls=_recalls(protocol), seed=protocol.seed).patterns
 

@@ -50,7 +50,7 @@ class Protocol:
         """Larger networks vary less, and need fewer repeats."""
         return max(round(count * self.effort * (_THESIS_SIZE / self.size) ** 2), 2)
 
-    def thesis(self, **parameters: Any) -> Bcpnn:
+    def thesis(self, **parameters: object) -> Bcpnn:
         return Bcpnn.thesis(self.size, self.size, **{"forgetting": self.alpha} | parameters)
 
     def ours(self, **parameters: Any) -> Bcpnn:

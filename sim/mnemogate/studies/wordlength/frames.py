@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
-from typing import Any
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ def interval_columns(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
-def results_table(rows: Iterable[tuple[Mapping[str, Any], Result]]) -> pd.DataFrame:
+def results_table(rows: Iterable[tuple[Mapping[str, object], Result]]) -> pd.DataFrame:
     """Each point's settings, then its figures."""
     settings, results = zip(*rows, strict=True)
     names = dict.fromkeys(name for each in settings for name in each)
@@ -28,13 +27,13 @@ def results_table(rows: Iterable[tuple[Mapping[str, Any], Result]]) -> pd.DataFr
     return pd.concat([pd.DataFrame(columns), figures.drop(columns=unused)], axis=1)
 
 
-def _setting_column(values: list[Any]) -> pd.Series:
+def _setting_column(values: list[object]) -> pd.Series:
     """None is a value, as in `slots=None`, and NaN marks the rows of another grid. 8 stays 8."""
     cells = [tuple(value) if isinstance(value, list) else value for value in values]
     return pd.Series(cells, dtype=object if len(set(map(type, cells))) > 1 else None)
 
 
-def _figures(result: Result) -> dict[str, Any]:
+def _figures(result: Result) -> dict[str, object]:
     return {
         **interval_columns("score", result.accuracy.score),
         "float_score": result.accuracy.reference.value,

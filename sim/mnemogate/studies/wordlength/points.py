@@ -67,7 +67,7 @@ class Axes:
         self.quantities = list(quantities)
         self.cores = list(cores)
 
-    def expand(self, grid: Grid) -> list[tuple[dict[str, Any], Point]]:
+    def expand(self, grid: Grid) -> list[tuple[dict[str, object], Point]]:
         """Every combination, as its settings and its point."""
         values = {self._full_name(name): _as_values(name, each) for name, each in grid.items()}
         values = {"core": self.cores[:1]} | values
@@ -102,7 +102,7 @@ class Axes:
         return plain(value)
 
 
-def _as_values(name: str, values: Any) -> Any:
+def _as_values(name: str, values: object) -> Any:
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [values]
     listed = list(itertools.islice(values, MAX_POINTS + 1))

@@ -49,7 +49,7 @@ class Sizes:
         ]
         return [dataclasses.replace(point, parameters=each) for each in changes]
 
-    def _refit(self, ram_bits: int, **others: Any) -> list[dict[str, Any]]:
+    def _refit(self, ram_bits: int, **others: object) -> list[dict[str, object]]:
         """What the memory's own `fit` chooses when it may take no more RAM than this, if anything."""
         others["ram_bits"] = min(ram_bits, self._untrained.get_params()["ram_bits"] or ram_bits)
         if (key := as_key(others)) not in self._refits:

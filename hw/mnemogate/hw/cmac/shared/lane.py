@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
+from amaranth.hdl import ValueLike
 from amaranth.lib import data
 
 from mnemogate.model.cmac import CmacMachine
@@ -108,7 +109,7 @@ class Lane:
         return ram, arrived.carry(data.View(shape, ram.read_data), self._pipeline["word"], name)
 
     def _write(
-        self, ram: Ram, stores: Value, stored: Any, updates: Any = 0, new: Value | None = None
+        self, ram: Ram, stores: Value, stored: ValueLike, updates: ValueLike = 0, new: Value | None = None
     ) -> None:
         """The host writes at the address being read, which holds, or moves on with a clear."""
         is_host, address = self._control.host.active, self._address

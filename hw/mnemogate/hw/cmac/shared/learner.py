@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from amaranth import Array, Const, Module, Mux, Value
+from amaranth.hdl import ShapeLike
+from amaranth.lib.data import View
 
 from mnemogate.model.casts import TRUNCATE, round_shift
 from mnemogate.model.noise import narrow
@@ -58,7 +59,7 @@ class Learner:
         return self._config.tunable_rate and self._config.depth > 1
 
     def build(
-        self, m: Module, control: Control, request: Any, scores: Sequence[Value], overlap: Value
+        self, m: Module, control: Control, request: View, scores: Sequence[Value], overlap: Value
     ) -> tuple[list[Value], list[Value]]:
         """Each output's pull, and at depth 2 the step of the previous sample's cells."""
         arithmetic, most = self._arithmetic, len(self._config.halvings)
@@ -76,7 +77,7 @@ class Learner:
             pulls.append(halved.carry(_as(value, self.pull_shape), pull, "pull"))
         return pulls, self._back_steps(m, control, pulls, overlap) if self._config.depth > 1 else []
 
-    def _error(self, request: Any, output: int, score: Value) -> Value:
+    def _error(self, request: View, output: int, score: Value) -> Value:
         config, arithmetic = self._config, self._arithmetic
         if config.classes:
             is_label = request.body.learn.label == (output if config.outputs > 1 else 1)
@@ -110,6 +111,6 @@ class Learner:
         return [register(m, back, "back", self.pull_shape) for back in rounded]
 
 
-def _as(value: Value, shape: Any) -> Value:
+def _as(value: Value, shape: ShapeLike) -> Value:
     """A value that is known to fit a signed shape, in that shape."""
     return (value | Const(0, shape))[: shape.width].as_signed()

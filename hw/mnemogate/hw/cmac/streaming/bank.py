@@ -1,8 +1,9 @@
 """A RAM whose words stay current while they travel from its read port to its write port."""
 
-from typing import Any
+from collections.abc import Iterable
 
 from amaranth import Module, Mux, Shape, Signal
+from amaranth.hdl import ShapeLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -35,7 +36,7 @@ class Bank(wiring.Component):
     While `is_direct`, a write goes to `direct_row` instead. That is for the host, when no step is in flight.
     """
 
-    def __init__(self, shape: Any, depth: int, latency: int, init: Any = ()) -> None:
+    def __init__(self, shape: ShapeLike, depth: int, latency: int, init: Iterable[int] = ()) -> None:
         self._latency = latency
         self._ram = Ram(Shape.cast(shape), depth, init)
         super().__init__(

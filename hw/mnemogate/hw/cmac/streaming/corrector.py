@@ -1,9 +1,9 @@
 """The exact error of each sample, although the weights that it read are several steps old."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib.data import View
 from amaranth.utils import ceil_log2
 
 from mnemogate.model.casts import HALF_UP, TRUNCATE
@@ -34,7 +34,7 @@ class Corrector:
         layout: Layout,
         banks: Sequence[Bank],
         counts: Value,
-        settings: Any,
+        settings: View,
     ) -> None:
         self._m, self._pipeline, self._config = m, pipeline, layout.config
         self._arithmetic = arithmetic = layout.config.arithmetic
@@ -101,7 +101,7 @@ class Corrector:
             low_bits = Cat(Const(0, place), ~low & ~high, Const(0, 1))
         return terms
 
-    def _gain(self, overlap: Value, settings: Any) -> Value | int:
+    def _gain(self, overlap: Value, settings: View) -> Value | int:
         """The factor on the error at the stage `step`."""
         gains, stage = self._arithmetic.gains, self._pipeline["step"] - 1
         gain: Value | int = gains[0]

@@ -41,7 +41,7 @@ class Request:
         return _is_list(self.bins) or self.bounds is not None
 
 
-def requests_for(cells: Cells, bins: Any, bounds: Any) -> list[Request]:
+def requests_for(cells: Cells, bins: object, bounds: Any) -> list[Request]:
     """Each parameter is one value for all columns, a list with one for each, or a dict by name."""
     names = [cells.name(column) for column in range(cells.width)]
     if _is_list(bounds) and len(bounds) and all(isinstance(end, Real) for end in bounds):
@@ -186,7 +186,7 @@ def _checked(column: LevelColumn, advice: str) -> LevelColumn:
     return column
 
 
-def _each(parameter: str, value: Any, names: list[str], default: Any) -> list[Any]:
+def _each(parameter: str, value: Any, names: list[str], default: object) -> list[Any]:
     if isinstance(value, Mapping):
         if unknown := value.keys() - set(names):
             raise InputError(f"{parameter} names {min(map(str, unknown))!r}, which is not an input")
@@ -196,7 +196,7 @@ def _each(parameter: str, value: Any, names: list[str], default: Any) -> list[An
     return list(value) if _is_list(value) else [value] * len(names)
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...arguments import FormatSpecs
 from ...errors import InputError, check_integer, check_number
 from ...machine import Array
 from ...numbers import Format, resolve_formats
@@ -179,7 +180,9 @@ def check_forgetting(forgetting: Any) -> float:
     return float(forgetting)
 
 
-def with_formats(config: ClassifierConfig, bits: Any, formats: Any, rows: float = 0) -> ClassifierConfig:
+def with_formats(
+    config: ClassifierConfig, bits: object, formats: FormatSpecs, rows: float = 0
+) -> ClassifierConfig:
     """In the arithmetic that an estimator's `bits` and `formats` ask for, with room to count `rows`."""
     if selects_float(bits, formats):
         return dataclasses.replace(config, count=None, trace=None, weight=None)

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from ...arguments import FormatSpecs, Rows
 from ...errors import InputError, check_integer, check_number
 from ...machine import Array, Machine
 from ...memory import NotTrainedError, Usage, thumbnail
@@ -73,14 +75,14 @@ class BcpnnClassifier(Classifier[BinnedEncoding, ClassifierConfig, ClassifierMac
     def __init__(
         self,
         *,
-        bins: Any = "auto",
-        bounds: Any = None,
+        bins: object = "auto",
+        bounds: ArrayLike | None = None,
         tilings: int | None = None,
         cuts: int = 6,
         spare_classes: int = 0,
         forgetting: float = 0.0,
         bits: int | None = DEFAULT_BITS,
-        formats: dict[str, Any] | None = None,
+        formats: FormatSpecs = None,
         weight_floor: float | str | None = "auto",
         density: float | None = None,
         pruning: str | int = BEST_RULE,
@@ -109,7 +111,7 @@ class BcpnnClassifier(Classifier[BinnedEncoding, ClassifierConfig, ClassifierMac
         """log P(class) in nats."""
         return twins.log_priors(self.local_machine())[np.argsort(self.encoding_.classes)]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Rows) -> Array:
         """The softmax of the classes' support. Inputs that depend on each other make it overconfident."""
         return softmax(self.current()._sorted_supports(X), axis=1)
 
@@ -120,18 +122,18 @@ class BcpnnClassifier(Classifier[BinnedEncoding, ClassifierConfig, ClassifierMac
         machine = twins.with_fewer_synapses(self.local_machine(), density, rule, self._generator())
         return self.with_machine(machine).set_params(density=density, pruning=rule_name(rule))
 
-    def quantize(self, bits: int | None = None, formats: Any = None) -> Self:
+    def quantize(self, bits: int | None = None, formats: FormatSpecs = None) -> Self:
         """A fixed-point twin with the same counts, as far as its formats hold them."""
         bits = DEFAULT_BITS if bits is None else bits
         twin = self.with_machine(twins.quantized(self.local_machine(), bits, formats))
         return twin.set_params(bits=bits, formats=formats)
 
-    def float_parameters(self) -> dict[str, Any]:
+    def float_parameters(self) -> dict[str, object]:
         """Parameters that train the same algorithm in float, with the number of bins pinned."""
         bins = self.current().encoding_.auto_bins if is_auto(self.bins) else self.bins
         return super().float_parameters() | {"bins": bins}
 
-    def smaller(self) -> list[dict[str, Any]]:
+    def smaller(self) -> list[dict[str, object]]:
         """Fewer tilings or cuts; without tilings, fewer bins."""
         if tiling := self.config_.tiling:
             steps = {"tilings": tiling.tilings // 2, "cuts": tiling.tests - 1}

@@ -6,7 +6,7 @@ Each is float or bit-accurate, as its configuration says.
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class ClassifierMachine(Machine[ClassifierConfig]):
     def weights(self) -> Array:
         """A row for each cell and a column for each class. The last row holds the biases."""
 
-    def recall(self, *fields: Any) -> Arrays:
+    def recall(self, *fields: Array) -> Arrays:
         supports = self.supports(fields[0])
         winners, margins = np.empty(len(supports), np.int64), np.empty(len(supports), supports.dtype)
         rule.argmax(supports, winners, margins)
@@ -122,7 +122,7 @@ class CountingMachine(ClassifierMachine):
         self._weights: Array | None = None
         self._rows_weighed = 0
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         levels, labels = (packed(field, np.int64) for field in fields)
         self.changed()
         for batch in self._batches(slice(0, len(levels))):

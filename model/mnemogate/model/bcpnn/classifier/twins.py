@@ -1,9 +1,8 @@
 """Machines made from a trained one: in other formats, or with fewer synapses."""
 
-from typing import Any
-
 import numpy as np
 
+from ...arguments import FormatSpecs
 from ...errors import check_number
 from ...machine import Array
 from ..config import SweepConfig
@@ -30,7 +29,7 @@ def frozen_from(config: ClassifierConfig, weights: Array, priors: Array) -> Froz
     return FrozenClassifierMachine.of(config, heights if config.weight is None else np.rint(heights))
 
 
-def quantized(machine: ClassifierMachine, bits: Any, formats: Any) -> ClassifierMachine:
+def quantized(machine: ClassifierMachine, bits: object, formats: FormatSpecs) -> ClassifierMachine:
     """In the formats that an estimator's `bits` and `formats` ask for. Counts that don't fit are halved."""
     if not isinstance(machine, CountingMachine):
         config = with_formats(machine.config, bits, formats)
@@ -53,7 +52,7 @@ def quantized(machine: ClassifierMachine, bits: Any, formats: Any) -> Classifier
 
 
 def with_fewer_synapses(
-    machine: ClassifierMachine, density: Any, rule: Any, rng: np.random.Generator
+    machine: ClassifierMachine, density: object, rule: object, rng: np.random.Generator
 ) -> FrozenClassifierMachine:
     """Keeps this share of the synapses, by one of the thesis's pruning rules. The others weigh 0."""
     config, weights = machine.config, log_weights(machine)

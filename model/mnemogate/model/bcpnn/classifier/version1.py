@@ -46,7 +46,7 @@ def upgrade(header: Header, read: ArrayReader) -> ArrayReader:
     return lambda name, like: machine.state()[name]
 
 
-def _column(old: dict[str, Any]) -> LevelColumn:
+def _column(old: dict[str, object]) -> LevelColumn:
     column = upgraded_column(old)
     return msgspec.structs.replace(column, blank=column.value_levels)
 

@@ -78,7 +78,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         if not self.config.forgetting:
             self.registers[CLOCK] = CLOCK_START
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         patterns = np.ascontiguousarray(fields[0], np.int64)
         self.changed()
         while True:
@@ -99,7 +99,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         registers[CLOCK] = max(clock, CLOCK_START)
         self.events[RESCALES] += 1
 
-    def _weigh(self, sources: Any = ALL) -> tuple[Array, tuple[Array, Array, Array], int]:
+    def _weigh(self, sources: Array | slice = ALL) -> tuple[Array, tuple[Array, Array, Array], int]:
         """All biases; these rows' weights, targets and defaults; and how many of the weights overflowed."""
         config, slotted = self.config, sources if self.config.sparse else ALL
         store = traces, targets, lost = self.values[sources], self.targets[slotted], self.spares[slotted]
@@ -111,7 +111,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         overflows = weigh(store, fine_traces, self._weighing_rule, weights, defaults)
         return units >> (config.fine - config.bias.fraction), (weights, targets, defaults), overflows
 
-    def _weights_from(self, sources: Any) -> Weights:
+    def _weights_from(self, sources: Array | slice) -> Weights:
         biases, groups, _ = self._weigh(sources)
         return as_weights(self.config, self.config.owners[sources], biases, groups)
 
@@ -127,7 +127,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
         frozen.configure(**self.settings)
         return frozen
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         events = dict(zip(EVENTS, self.events.tolist(), strict=True))
         return self.settings | {"patterns": int(self.registers[PATTERNS])} | events
 
@@ -145,7 +145,7 @@ class BcpnnMachine(GroupMachine, TraceMachine):
     def as_float(self, config: BcpnnConfig) -> reference.FloatBcpnnMachine:
         """The same counts in a float machine with this configuration, which has the same sizes."""
 
-        def counts(codes: Any, format: Format) -> Array:
+        def counts(codes: Array, format: Format) -> Array:
             return np.where(codes > 0, np.exp2(format.decode(codes) - 1), 0)
 
         trace, unit, machine = self.value_format, self.unit_format, reference.FloatBcpnnMachine(config)

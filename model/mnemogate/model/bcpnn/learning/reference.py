@@ -5,7 +5,6 @@ instead leaves all ratios the same, and touches only the co-active pairs.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -130,7 +129,7 @@ class FloatBcpnnMachine(TraceMachine):
     def log_priors(self) -> Array:
         return self.weights().biases.copy()
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         patterns = np.ascontiguousarray(fields[0], np.int64)
         self.changed()
         while (learned := _count(*self._arguments, patterns)) < len(patterns):
@@ -139,7 +138,7 @@ class FloatBcpnnMachine(TraceMachine):
                 traces *= _RESCALE
         return ()
 
-    def _weights_from(self, sources: Any) -> Weights:
+    def _weights_from(self, sources: Array | slice) -> Weights:
         config = self.config
         history = self.scalars[TOTAL], self.scalars[PATTERNS]
         floor = -np.inf if config.weight_floor is None else config.weight_floor
@@ -153,7 +152,9 @@ class FloatBcpnnMachine(TraceMachine):
         np.maximum(weights, floor, out=weights)
         return Weights.dense(biases, without_own(weights, config.owners[sources], config.offsets))
 
-    def _sparse_weights(self, sources: Any, conditionals: Array, biases: Array, floor: float) -> Weights:
+    def _sparse_weights(
+        self, sources: Array | slice, conditionals: Array, biases: Array, floor: float
+    ) -> Weights:
         config, owners = self.config, self.config.owners[sources]
         targets = self.targets[sources] + np.repeat(config.offsets[:-1], config.group_size).astype(np.int32)
         defaults = self._default_weights(sources, 2 * np.log(LAMBDA) if np.isinf(floor) else floor)
@@ -167,7 +168,7 @@ class FloatBcpnnMachine(TraceMachine):
         starts = np.arange(len(owners) + 1) * config.columns
         return Weights.sparse(biases, defaults, starts, targets.ravel(), excess.ravel())
 
-    def _default_weights(self, sources: Any, floor: float) -> Array:
+    def _default_weights(self, sources: Array | slice, floor: float) -> Array:
         """The weight of an absent synapse, for each group."""
         config, lost_each = self.config, self.lost[sources] / self.config.absent_units
         if config.default_weight != "lost":
@@ -176,6 +177,6 @@ class FloatBcpnnMachine(TraceMachine):
         churned = np.minimum(lost_each / (CHURN * self.scalars[INCREMENT]), 1)
         return np.maximum(np.log(np.maximum(expected, churned)), floor)
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, float]:
         counters = {"patterns": int(self.scalars[PATTERNS]), "evictions": int(self.scalars[EVICTIONS])}
         return self.settings | counters

@@ -84,14 +84,14 @@ class SweepMachine[SweepConfigT: SweepConfig](Machine[SweepConfigT]):
         return {} if self.config.weight is None else {"weight": self.config.weight}
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, float]:
         return dict(self.setting_values)
 
-    def configure(self, **settings: Any) -> None:
+    def configure(self, **settings: float) -> None:
         super().configure(**settings)
         self._sweep = None
 
-    def recall(self, *fields: Any) -> Arrays:
+    def recall(self, *fields: Array) -> Arrays:
         """From cues (-1 is unknown) and clamp flags to patterns, sweeps, settled flags and familiarities."""
         cues, clamps = fields
         return self._run(self._kernel(), cues, clamps, self.setting_values["max_sweeps"], 0)[:4]
@@ -144,7 +144,7 @@ def checked_nats(name: str, value: object) -> float:
     return check_number(name, value, 0, MAX_BONUS)
 
 
-def in_codes(settings: dict[str, Any], config: SweepConfig) -> dict[str, Any]:
+def in_codes(settings: dict[str, Any], config: SweepConfig) -> dict[str, float]:
     """Settings in nats, as a machine takes them."""
     codes = {
         name: checked_nats(name, settings[name]) / config.nats_per_code
@@ -156,7 +156,7 @@ def in_codes(settings: dict[str, Any], config: SweepConfig) -> dict[str, Any]:
     )
 
 
-def in_nats(machine: Machine[Any]) -> dict[str, Any]:
+def in_nats(machine: Machine[Any]) -> dict[str, float]:
     settings, scale = machine.settings, machine.config.nats_per_code
     return settings | {name: min(settings[name] * scale, MAX_BONUS) for name in IN_NATS}
 
@@ -168,13 +168,13 @@ class TraceMachine(SweepMachine[BcpnnConfig]):
     """
 
     @abstractmethod
-    def _weights_from(self, sources: Any) -> Weights:
+    def _weights_from(self, sources: Array | slice) -> Weights:
         """All biases, and the rows of `ALL` units or of an array of rising ones."""
 
     def _derive_weights(self) -> Weights:
         return self._weights_from(ALL)
 
-    def recall(self, *fields: Any) -> Arrays:
+    def recall(self, *fields: Array) -> Arrays:
         config = self.config
         if self._weights is None and config.step is None and config.synapses > _FEW_SYNAPSES:
             self._recalls_since_change += len(fields[0])

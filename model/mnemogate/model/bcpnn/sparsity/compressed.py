@@ -8,7 +8,6 @@ entries (the weight in the low bits), then its ends unless it has no entries.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -118,7 +117,7 @@ class CompressedRows(SweepMachine[PrunedConfig]):
     def clear(self) -> None:
         raise InputError("this memory only recalls; call fit to start afresh")
 
-    def learn(self, *fields: Any) -> Arrays:
+    def learn(self, *fields: Array) -> Arrays:
         raise InputError("this memory only recalls; call fit with all the patterns")
 
     def synapses(self) -> Synapses:

@@ -6,7 +6,7 @@ A rule gives each synapse a *merit*, and those with the most are kept. Rules tha
 
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -101,7 +101,7 @@ RULES = {
 BEST_RULE = "weak-negatives-first"
 
 
-def rule_name(rule: Any) -> str:
+def rule_name(rule: object) -> str:
     """From a name, or from the rule's number in the thesis."""
     if isinstance(rule, Integral):
         return list(RULES)[check_integer("a rule's number", rule, 1, len(RULES)) - 1]
@@ -124,7 +124,7 @@ def best_first(merits: Array, rng: Generator) -> Array:
 
 
 def pruned(
-    synapses: Synapses, config: SweepConfig, counts: Iterable[int], rule: Any, rng: Generator
+    synapses: Synapses, config: SweepConfig, counts: Iterable[int], rule: object, rng: Generator
 ) -> Iterator[Synapses]:
     """For each count, that many synapses, or the nearest number that keeps the rule's groups whole."""
     chosen = RULES[rule_name(rule)]

@@ -31,7 +31,7 @@ _EVIDENCE_SHARE = 0.08  # of the most that the other hypercolumns can vote again
 _FAR_BELOW = -(1 << 30)
 
 
-def checked_passes(passes: Any, patterns: int) -> int:
+def checked_passes(passes: object, patterns: int) -> int:
     if is_auto(passes):
         return int(np.clip(_USUAL_CUES // max(patterns, 1), _FEWEST_PASSES, _USUAL_PASSES))
     return check_integer("passes", passes, 1, _MOST_PASSES)

@@ -1,7 +1,5 @@
 """Making recall-only machines from biases and synapses, and taking those from any machine."""
 
-from typing import Any
-
 import numpy as np
 
 from ...errors import InputError
@@ -29,7 +27,7 @@ def all_synapses(machine: AnySweepMachine) -> Synapses:
 
 
 def recall_only(
-    like: SweepConfig, biases: Array, synapses: Synapses, settings: dict[str, Any]
+    like: SweepConfig, biases: Array, synapses: Synapses, settings: dict[str, float]
 ) -> AnySweepMachine:
     """A machine with the sizes and arithmetic of `like`. The other arguments are in nats.
 
