@@ -7,7 +7,6 @@ from sklearn.datasets import load_digits
 
 from mnemogate.model.machine import Array
 
-TERRAIN_CREDIT = "Elevations around the Jacksboro fault, from matplotlib's sample data."
 DIGITS_CREDIT = (
     "Optical Recognition of Handwritten Digits, by E. Alpaydin and C. Kaynak "
     "(UCI Machine Learning Repository), as shipped with scikit-learn."
@@ -15,7 +14,7 @@ DIGITS_CREDIT = (
 
 
 def terrain() -> pd.DataFrame:
-    """A row for each point of a 403 x 344 grid: `x`, `y` and `elevation` in metres."""
+    """The Jacksboro fault, from matplotlib's sample data: `x`, `y` and `elevation` in metres, 403 x 344."""
     with np.load(cbook.get_sample_data("jacksboro_fault_dem.npz", asfileobj=False)) as sample:
         elevation = sample["elevation"]
     y, x = np.indices(elevation.shape)

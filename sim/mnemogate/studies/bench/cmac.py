@@ -1,6 +1,5 @@
-"""The CMAC, beside a numba loop for two inputs, a tile coder in plain Python, and PyFixedReps from PyPI."""
+"""The CMAC, beside a numba loop for two inputs, and tile coders in plain Python and in numba with NumPy."""
 
-import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from mnemogate.model.jit import kernel
 from mnemogate.model.machine import Array
 from mnemogate.model.tilings import Grids
 
+from .tiles import active_cells
 from .timing import Measurement, on_all_threads, peak_bytes, rate
 
 _ROWS, _SINGLES, _LEVELS = 500_000, 2_000, 33
@@ -96,9 +96,10 @@ def _two_input_loop(codes: Array, targets: Array, weights: Array, shift: int, sp
 def _singles(tilings: int, target: float) -> Iterator[Measurement]:
     cmac, X, y = _job(tilings)
     samples = list(zip(X[:_SINGLES].tolist(), y[:_SINGLES].tolist(), strict=True))
-    peers = {"tile coder in plain Python": _python_tile_coder(tilings)}
-    if importlib.util.find_spec("PyFixedReps"):
-        peers["PyFixedReps"] = _py_fixed_reps(tilings)
+    peers = {
+        "tile coder in plain Python": _python_tile_coder(tilings),
+        "tile coder in numba and NumPy": _numba_tile_coder(tilings),
+    }
 
     def rates(learn: Callable[..., object], predict: Callable[..., object]) -> tuple[float, float]:
         return (
@@ -138,17 +139,15 @@ def _python_tile_coder(tilings: int) -> tuple[Callable[..., object], Callable[..
     return learn, lambda x: sum([weights[cell] for cell in cells(x)])
 
 
-def _py_fixed_reps(tilings: int) -> tuple[Callable[..., object], Callable[..., object]]:
-    from PyFixedReps import TileCoder, TileCoderConfig
-
-    coder = TileCoder(TileCoderConfig(dims=2, tiles=max((_LEVELS - 1) // tilings, 1), tilings=tilings))
-    weights = np.zeros(coder.features())
+def _numba_tile_coder(tilings: int) -> tuple[Callable[..., object], Callable[..., object]]:
+    tiles = (_LEVELS - 1) // tilings + 1
+    weights = np.zeros(tilings * tiles**2)
 
     def learn(x: list[float], y: float) -> None:
-        active = coder.get_indices(np.array(x))
+        active = active_cells(np.array(x), tilings, tiles)
         weights[active] += (y - weights[active].sum()) / tilings
 
-    return learn, lambda x: weights[coder.get_indices(np.array(x))].sum()
+    return learn, lambda x: weights[active_cells(np.array(x), tilings, tiles)].sum()
 
 
 def _variants() -> Iterator[Measurement]:

@@ -1,13 +1,13 @@
-"""The agent's steps, beside a NumPy Sarsa(λ) on another library's tiles."""
+"""The agent's steps, beside a NumPy Sarsa(λ) on tiles from numba."""
 
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 
 import numpy as np
 
 from mnemogate.model import Sarsa
 from mnemogate.model.machine import Array
 
+from .tiles import active_cells
 from .timing import Measurement, rate
 
 _STEPS = 2000
@@ -18,10 +18,10 @@ def measure() -> Iterator[Measurement]:
     for inputs, actions in (2, 3), (4, 2):
         walk = np.cumsum(np.random.default_rng(0).normal(0, 0.02, (_STEPS, inputs)), axis=0)
         observations, agent = list(np.abs(walk % 2 - 1)), Sarsa([(0, 1)] * inputs, actions)
-        peer = _rate(_numpy_agent(agent), observations) if find_spec("PyFixedReps") else None
+        peer = _rate(_numpy_agent(agent), observations)
         job = f"Sarsa(λ), {inputs} inputs, {agent.config_.weights:,} weights"
         ours = _rate(agent.step, observations)
-        yield Measurement(job, "step", ours, "steps/s", "NumPy on PyFixedReps' tiles", peer, 10)
+        yield Measurement(job, "step", ours, "steps/s", "NumPy on numba's tiles", peer, 10)
 
 
 def _rate(step: Step, observations: list[Array]) -> float:
@@ -30,16 +30,13 @@ def _rate(step: Step, observations: list[Array]) -> float:
 
 def _numpy_agent(like: Sarsa) -> Step:
     """The textbook agent of the same size, with a trace for every weight."""
-    from PyFixedReps import TileCoder, TileCoderConfig
-
     config = like.config_
-    tiling = config.tiling
-    coder = TileCoder(TileCoderConfig(tiles=tiling.spans[0], tilings=tiling.tilings, dims=tiling.inputs))
-    weights, traces = np.zeros((2, config.actions, coder.features()))
+    tiling, tiles = config.tiling, int(config.tiling.spans[0])
+    weights, traces = np.zeros((2, config.actions, tiling.tilings * tiles**tiling.inputs))
     previous = [0, np.zeros(tiling.tilings, np.int64)]
 
     def step(observation: Array, reward: float) -> int:
-        cells = coder.get_indices(observation)
+        cells = active_cells(observation, tiling.tilings, tiles)
         values = weights[:, cells].sum(axis=1)
         action, place = int(values.argmax()), tuple(previous)
         error = reward + config.discount * values[action] - weights[place].sum()
