@@ -157,7 +157,7 @@ class Cmac(BaseCmac[CmacEncoding], Regressor[CmacEncoding, CmacConfig, BaseCmacM
         """The answer for one example: a float, or an array if there are several outputs."""
         runner, row = self._kept_runner, x.tolist() if type(x) is np.ndarray else x
         answer = (
-            runner.predict_one(row)
+            runner.recall_one(row)
             if runner and runner.machine is self.machine_ and type(row) in _LISTS
             else None
         )

@@ -18,6 +18,7 @@ from ..machine import Array, Machine
 from .config import CmacConfig
 from .encoding import CmacEncoding, TargetCodes
 from .machine import BaseCmacMachine
+from .verbs import Bound
 
 # A chunk's levels stay in cache between encoding and learning. A chip is better served by long batches.
 _VALUES_PER_CHUNK = 1 << 16
@@ -40,6 +41,10 @@ class Runner:
         self._is_local = isinstance(machine, BaseCmacMachine)
         self._told: set[str] = set()
         self._buffers_in_use = threading.Lock()
+        # Plain attributes, which Python finds faster than cached properties.
+        self.recall_one: OneStep = partial(self._first_step, "recall")
+        self.learn_one: OneStep = partial(self._first_step, "learn")
+        self.adjust_one: OneStep = partial(self._first_step, "adjust")
 
     def __reduce__(self) -> tuple[object, ...]:
         return Runner, (self.encoding, self.machine)
@@ -71,18 +76,6 @@ class Runner:
             )
         return self.codes.decode(np.concatenate(answers))
 
-    @cached_property
-    def predict_one(self) -> OneStep:
-        return self._one_step("recall")
-
-    @cached_property
-    def learn_one(self) -> OneStep:
-        return self._one_step("learn")
-
-    @cached_property
-    def adjust_one(self) -> OneStep:
-        return self._one_step("adjust")
-
     def _steps(
         self, verb: Callable[..., tuple[Array, ...]], inputs: Cells, *fields: Array
     ) -> Iterator[Array]:
@@ -104,6 +97,11 @@ class Runner:
     def _may_be_blank(self) -> Array:
         return np.array([column.takes_blanks for column in self.encoding.inputs.columns])
 
+    def _first_step(self, verb: str, *arguments: object) -> Any:
+        step = self._one_step(verb)
+        setattr(self, f"{verb}_one", step)
+        return step(*arguments)
+
     def _one_step(self, verb: str) -> OneStep:
         """Its buffers and the kernels' arguments are made once, which saves most of the cost of a call."""
         if any(self.encoding.inputs.words):
@@ -111,7 +109,8 @@ class Runner:
         values, levels = np.zeros((1, self.inputs)), np.zeros((1, self.inputs), np.int64)
         targets, answers = np.zeros((2, 1, self.outputs), np.float64 if self.codes.is_float else np.int64)
         fill = partial(struct.Struct(f"{self.inputs}d").pack_into, values.data, 0)
-        encode, run = self.encoding.inputs.bind(values, levels), self._bind(verb, levels, targets, answers)
+        encode = self.encoding.inputs.bind(values, levels)
+        locate, run = self._bind(verb, levels, targets, answers)
         has_one, has_many = (verb != "recall" and is_so for is_so in (self.outputs == 1, self.outputs > 1))
         origins, factors = (self.codes.centres * (verb == "learn")).tolist(), (1 / self.codes.units).tolist()
         origin, factor, low, high = origins[0], factors[0], float(self.codes.low), self.codes.high + 1.0
@@ -151,6 +150,7 @@ class Runner:
                     if clamped == REFUSED:
                         return None
                     self._note_clamped(values, clamped)
+                locate()
                 run()
                 return answer() * unit + centre if flat else self.codes.decode(answers[0])
             except struct.error:
@@ -160,18 +160,18 @@ class Runner:
 
         return step
 
-    def _bind(self, verb: str, levels: Array, targets: Array, answers: Array) -> Callable[[], None]:
+    def _bind(self, verb: str, levels: Array, targets: Array, answers: Array) -> Bound:
         mask = np.ones(targets.shape, np.int64)
         fields = {"recall": (levels,), "learn": (levels, targets), "adjust": (levels, targets, mask)}[verb]
         if self._is_local:
-            bound: Callable[[], None] = getattr(self.machine, f"bind_{verb}")(*fields, answers)
+            bound: Bound = getattr(self.machine, f"bind_{verb}")(*fields, answers)
             return bound
         serve = getattr(self.machine, verb)
 
         def ask() -> None:
             (answers[:],) = serve(*fields)
 
-        return ask
+        return lambda: None, ask
 
     def _note_clamped(self, values: Array, count: int) -> None:
         self.clamped += count

@@ -22,6 +22,8 @@ _CELLS_PER_CHUNK = 1 << 16
 
 #: The kernel calls, in order, that serve one verb on the arrays given.
 Calls = list[partial[None]]
+#: Two calls to make in turn: the first finds the cells. Joining them would cost a tenth of a step.
+Bound = tuple[Callable[[], None], Callable[[], None]]
 
 
 class BaseCmacMachine(Machine[CmacConfig]):
@@ -104,18 +106,15 @@ class BaseCmacMachine(Machine[CmacConfig]):
 
         return self._in_chunks(summing, inputs, answers=np.empty((len(inputs), len(weights))))
 
-    def bind_recall(self, inputs: Array, answers: Array) -> Callable[[], None]:
-        """`recall` on packed arrays that the caller refills, at a fraction of the cost of a fresh call.
+    def bind_recall(self, inputs: Array, answers: Array) -> Bound:
+        """`recall` on packed arrays that the caller refills, at a fraction of the cost of a fresh call."""
+        return _first_and_rest(self._recalling(inputs, answers))
 
-        A classifier's `answers` have two columns, for the class and the margin.
-        """
-        return _in_turn(self._recalling(inputs, answers))
-
-    def bind_learn(self, inputs: Array, targets: Array, answers: Array) -> Callable[[], None]:
-        """As `bind_recall`. A classifier's `targets` have one column, for the label."""
+    def bind_learn(self, inputs: Array, targets: Array, answers: Array) -> Bound:
+        """As `bind_recall`."""
         return self._while_learning(self._learning(inputs, targets, answers), inputs, answers)
 
-    def bind_adjust(self, inputs: Array, errors: Array, mask: Array, answers: Array) -> Callable[[], None]:
+    def bind_adjust(self, inputs: Array, errors: Array, mask: Array, answers: Array) -> Bound:
         """As `bind_recall`."""
         if not self.config.can_adjust:
             raise InputError(CANNOT_ADJUST)
@@ -209,10 +208,10 @@ class BaseCmacMachine(Machine[CmacConfig]):
     def _remembering(self, inputs: Array, kept: Array) -> Calls:
         return [partial(remember, self.setting_values, self.previous, inputs, kept)] if len(kept) else []
 
-    def _while_learning(self, calls: Calls, inputs: Array, answers: Array) -> Callable[[], None]:
-        (first, rest), recall = _first_and_rest(calls), self.bind_recall(inputs, answers)
+    def _while_learning(self, calls: Calls, inputs: Array, answers: Array) -> Bound:
+        (first, rest), recall = _first_and_rest(calls), _in_turn(self._recalling(inputs, answers))
         is_learning = self.setting_values["learning"].item
-        return lambda: first() or rest() if is_learning() else recall()
+        return first, lambda: rest() if is_learning() else recall()
 
 
 def _in_turn(calls: Calls) -> Callable[[], None]:
@@ -221,5 +220,5 @@ def _in_turn(calls: Calls) -> Callable[[], None]:
     return lambda: first() or rest()
 
 
-def _first_and_rest(calls: Calls) -> tuple[Callable[[], None], Callable[[], None]]:
+def _first_and_rest(calls: Calls) -> Bound:
     return bound(calls[0]), bound(calls[1]) if len(calls) == 2 else _in_turn(calls[1:])

@@ -32,6 +32,11 @@ class AttractorEncoding:
     scale: float = 1.0  #: a weight is its stored value times this; a sign does not care
     patterns: bytes = b""  #: one bit a neuron, for rules that need all patterns again to add one
 
+    def having(self, **changes: Any) -> Self:
+        """Itself if nothing changes, since a copy takes as long as storing a few patterns."""
+        is_same = all(getattr(self, name) == value for name, value in changes.items())
+        return self if is_same else dataclasses.replace(self, **changes)
+
 
 class Settling(NamedTuple):
     """A recall in detail. `sweeps` includes the one that found nothing left to change."""
@@ -83,11 +88,12 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
             return self.fit(patterns)
         machine, neurons = self._learner(), self.config_.inputs
         rows, off = bipolar.as_patterns(patterns, neurons, self.encoding_.off)
-        encoding = dataclasses.replace(self.encoding_, off=off)
-        packed = np.frombuffer(encoding.patterns, np.uint8).reshape(-1, -(-neurons // 8))
-        every = np.vstack([2 * np.unpackbits(packed, axis=1, count=neurons).astype(np.int64) - 1, rows])
+        encoding, every = self.encoding_.having(off=off), rows
+        if encoding.patterns:
+            packed = np.frombuffer(encoding.patterns, np.uint8).reshape(-1, -(-neurons // 8))
+            every = np.vstack([2 * np.unpackbits(packed, axis=1, count=neurons).astype(np.int64) - 1, rows])
         if self._add(machine, rows, every):
-            self.encoding_ = dataclasses.replace(encoding, patterns=self._kept(every))
+            self.encoding_ = encoding.having(patterns=self._kept(every))
             return self
         encoding, trained = self._trained(every, encoding)
         trained.configure(**machine.settings)
@@ -121,7 +127,7 @@ class Attractor(Restorer[AttractorEncoding, MatrixConfig, MatrixMachine]):
     def clear(self) -> Self:
         """Forget every pattern."""
         super().clear()
-        self.encoding_ = dataclasses.replace(self.encoding_, patterns=b"")
+        self.encoding_ = self.encoding_.having(patterns=b"")
         return self
 
     def scores(self, answers: Array, rows: Cells) -> list[Score]:

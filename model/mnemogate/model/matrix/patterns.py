@@ -24,6 +24,8 @@ def as_patterns(values: object, neurons: int | None, off: int | None) -> tuple[A
         return np.where(rows, 1, -1), off
     if off is None and (rows != 1).any():
         off = -1 if (rows == -1).any() else 0
+    if off == -1 and first_not_ternary(rows.ravel(), False) < 0:
+        return rows.astype(np.int64, copy=False), off
     _refuse((rows != 1) & (rows != off), rows, f"patterns must be {0 if off == 0 else -1} or 1")
     return np.where(rows == 1, 1, -1), off
 
