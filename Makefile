@@ -15,7 +15,7 @@ test: setup .venv/dev browser
 	$(ONE_THREAD) .venv/bin/pytest -n auto --dist worksteal
 
 test-slow: setup .venv/dev riscv
-	$(ONE_THREAD) .venv/bin/pytest -n auto -m slow
+	$(ONE_THREAD) .venv/bin/pytest -n auto --dist worksteal -m slow
 
 mutation: setup .venv/dev
 	$(ONE_THREAD) .venv/bin/python -m tests.mutation

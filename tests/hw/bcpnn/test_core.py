@@ -80,7 +80,7 @@ def test_any_configuration_is_refused_or_matches(seed):
 
 @pytest.mark.parametrize(
     "options",
-    [{"slots": 3, "forgetting": 0.05}, {"soft": True, "lanes": 2}],
+    [{"slots": 3, "forgetting": 0.05}, pytest.param({"soft": True, "lanes": 2}, marks=pytest.mark.slow)],
     ids=["sparse", "soft"],
 )
 def test_a_long_mix_matches(options):
@@ -138,7 +138,9 @@ def test_a_wide_sparse_core_sums_by_slot(frozen):
     verify(design, simulator="icarus", requests=150).check()
 
 
-@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize(
+    "rounding", [pytest.param(each, marks=[pytest.mark.slow] * (each != "stochastic")) for each in ROUNDINGS]
+)
 def test_gains_from_a_rom_are_the_models(rounding, monkeypatch):
     monkeypatch.setattr("mnemogate.hw.bcpnn.learning.pairs._MANY_LANES", 2)
     design = design_for(trained([3, 2, 4], max_sweeps=2, formats={"trace": rounding}), lanes=2)

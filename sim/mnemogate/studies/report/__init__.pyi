@@ -5,7 +5,6 @@ from .intervals import score_interval as score_interval
 from .page import Page as Page
 from .plots import BAD as BAD
 from .plots import COLORS as COLORS
-from .plots import GOOD as GOOD
 from .plots import MUTED as MUTED
 from .plots import band as band
 from .plots import heatmap as heatmap
