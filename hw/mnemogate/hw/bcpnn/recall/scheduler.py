@@ -80,13 +80,14 @@ class Scheduler(wiring.Component):
         """A bit for each context, with this one's set if the condition holds."""
         return Cat(condition & (context == each) for each in range(self._lanes.contexts))
 
-    def _admit(self, m: Module) -> RegisterFile:
-        """Put a request into the next context. Returns the file of whether each is a learn, or a clear."""
+    def _admit(self, m: Module) -> RegisterFile | None:
+        """Put a request into the next context. A learner also files whether each is a learn, or a clear."""
         verb, body, context = self.work.payload.verb, self.work.payload.body, self._admitted[:-1]
-        cues, kind = Cat(body.recall.cue), Const(0, 2)
+        cues, kinds = Cat(body.recall.cue), None
         if self._learns:
             cues = Mux(verb == Verb.LEARN, Cat(Cat(unit, 0) for unit in body.learn.pattern), cues)
-            kind = Cat(verb == Verb.LEARN, verb == Verb.CLEAR)
+            kinds = self._file(m, "kinds", 2)
+            kinds.write(self.work.ready, context, Cat(verb == Verb.LEARN, verb == Verb.CLEAR))
         # A learn is answered early, so its context can be free while its pattern is still being read.
         is_in_use = self.changing & (self.current.context == context)
         is_full = self._admitted ^ self._answered == self._lanes.contexts
@@ -95,16 +96,15 @@ class Scheduler(wiring.Component):
         with m.If(admits):
             m.d.sync += self._admitted.eq(self._admitted + 1)
 
-        requests, kinds = self._file(m, "requests", len(cues) + 1), self._file(m, "kinds", len(kind))
+        requests = self._file(m, "requests", len(cues) + 1)
         requests.write(self.work.ready, context, Cat(cues, body.recall.clamp))
-        kinds.write(self.work.ready, context, kind)
         m.d.comb += Cat(self.request.cues, self.request.clamp).eq(requests.read(self.current.context))
         return kinds
 
-    def _start(self, m: Module, kinds: RegisterFile) -> tuple[Value, Value]:
+    def _start(self, m: Module, kinds: RegisterFile | None) -> tuple[Value, Value]:
         """Offer the next job. Returns whether a new recall starts, and a flag for one that resumes."""
         job, again = self.jobs.payload, self._again
-        learn, clear = kinds.read(self._started[:-1]) if self._learns else (Const(0), Const(0))
+        learn, clear = kinds.read(self._started[:-1]) if kinds else (Const(0), Const(0))
         may_start = Mux(learn | clear, self.takes_changes & ~self._running.any(), self.quiet & ~self.is_held)
         is_new = (self._started != self._admitted) & may_start & ~self.due & ~again.any()
         earliest = Cat(flag & ~again[:each].any() for each, flag in enumerate(again))
@@ -153,11 +153,13 @@ class Scheduler(wiring.Component):
         stops = settled | alternates | verdict.final
         return answers, ends & ~stops, ends & stops
 
-    def _respond(self, m: Module, kinds: RegisterFile, answers: RegisterFile, sweeps: RegisterFile) -> None:
+    def _respond(
+        self, m: Module, kinds: RegisterFile | None, answers: RegisterFile, sweeps: RegisterFile
+    ) -> None:
         context, response = self._answered[:-1], self.results.payload
         scores = self._file(m, "scores", len(self.score.familiarity))
         scores.write(self.score.valid, self.score.context, self.score.familiarity)
-        learn, clear = kinds.read(context) if self._learns else (Const(0), Const(0))
+        learn, clear = kinds.read(context) if kinds else (Const(0), Const(0))
         answer, is_unfinished = answers.read(context), select(list(self._running | self._unscored), context)
         m.d.comb += [
             self.results.valid.eq((self._answered != self._started) & ~is_unfinished),
