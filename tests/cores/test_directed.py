@@ -12,6 +12,7 @@ from mnemogate.sim.native import NativeCore
 from .cases import CASES, long_recalls, play
 from .catalogue import each_design, small_design, small_verilog
 from .collisions import spoil_collisions
+from .rounding_edges import rounding_edges
 
 
 def failure(name, case):
@@ -24,6 +25,10 @@ def failure(name, case):
 @each_design()
 def test_the_core_follows_its_model(name, case):
     assert failure(name, case) is None
+
+
+def test_a_dense_bcpnn_rounds_as_its_model_on_every_edge():
+    assert failure("bcpnn-dense", rounding_edges) is None
 
 
 def test_the_longest_recall_ends_with_the_sweep_counter():

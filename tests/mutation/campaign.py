@@ -7,6 +7,7 @@ from mnemogate.sim.driver import Ports
 from mnemogate.sim.native import NativeCore
 from tests.cores.cases import CASES, play
 from tests.cores.catalogue import small_design, small_verilog
+from tests.cores.rounding_edges import has_rounding_edges, rounding_edges
 
 from .netlist import TOP, Mutation, mutate
 
@@ -32,6 +33,7 @@ class Campaign:
 def run_campaign(name, count=MUTANTS, seed=1, cases=CASES):
     design = small_design(name)
     mutants, ports = mutate(small_verilog(name), count, seed), replace(Ports.of(design), patience=_PATIENCE)
+    cases = [*cases, *[rounding_edges] * has_rounding_edges(design)]
     scripts = {case.__name__: list(case(design)) for case in cases}
 
     def killer(number):

@@ -65,7 +65,6 @@ class Design[ConfigT, MachineT: Machine[Any]](ABC):
 
     #: The machines that this is the design of. Naming them is all that `design_for` needs.
     machine_types: ClassVar[tuple[type, ...]] = ()
-    widest_beat: ClassVar[int] = 512
     #: Whether synthesis may join LUTs into wider ones, which buys speed with area.
     wide_luts: ClassVar[bool] = True
     #: The estimator's encoding, which `design_for` sets. It is part of the stamp.
@@ -130,6 +129,10 @@ class Design[ConfigT, MachineT: Machine[Any]](ABC):
     def ram_words(self) -> int:
         """State addresses below this are in RAM; any above are registers."""
         return self.machine.state_words
+
+    @property
+    def widest_beat(self) -> int:
+        return 512
 
     @property
     def buffered(self) -> bool:

@@ -27,12 +27,14 @@ from .plan import Plan
 MAX_CORE_CLASSES = 256
 MAX_RAM_BITS = 1 << 28
 _USUAL_TURNS, _MOST_USUAL_LANES = 16, 16
+_MANY_INPUTS, _NARROW_BEAT = 512, 64
 
 
 class ClassifierDesign(Design[ClassifierConfig, ClassifierMachine]):
     """Each lane takes a share of the hypercolumns. Frozen, it holds weights in place of counts."""
 
     machine_types = (CountingMachine, FrozenClassifierMachine)
+    wide_luts = False
 
     def __init__(self, machine: ClassifierMachine, *, lanes: int | None = None, frozen: bool = False) -> None:
         if machine.config.weight is None:
@@ -44,6 +46,11 @@ class ClassifierDesign(Design[ClassifierConfig, ClassifierMachine]):
         self.plan = Plan(self.config, self.lanes, self.frozen)
         if self.ram_bits > MAX_RAM_BITS:
             raise InputError(f"this core needs {self.ram_bits:,} bits of RAM; the limit is {MAX_RAM_BITS:,}")
+
+    @property
+    def widest_beat(self) -> int:
+        """With an image's worth of inputs, wide beats crowd the wires until the router cannot finish."""
+        return _NARROW_BEAT if len(self.config.levels) > _MANY_INPUTS else super().widest_beat
 
     def commands(self) -> Mapping[Verb, Command]:
         config = self.config
