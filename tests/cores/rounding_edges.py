@@ -16,7 +16,7 @@ def has_rounding_edges(design):
 
 
 def noise_before(draw):
-    """The noise that gives this draw two steps later. The steps are linear in bits, so elimination finds it."""
+    """The noise that gives this draw two steps later. A step is linear in bits, so elimination finds it."""
     pairs = [(int(next_noise(next_noise(1 << bit))), 1 << bit) for bit in range(NOISE_BITS)]
     noise = 0
     for bit in range(NOISE_BITS):

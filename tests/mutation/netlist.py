@@ -38,11 +38,11 @@ class Mutation:
         return found and found[1]
 
     def is_a_fault(self, cells, used):
-        """Not on a clock, or on an output that nothing reads, or a constant tied to its own value."""
+        """Not on a clock, a RAM's unused reset or an unread output, and no constant tied to its own value."""
         port = self.option("port")
         bit = cells[self.option("cell")]["connections"][port][int(self.option("portbit"))]
         is_same = bit in ("0", "1") and self.option("mode") == f"const{bit}"
-        return "CLK" not in port and bit in used and not is_same
+        return "CLK" not in port and port != "RD_ARST" and bit in used and not is_same
 
     def __str__(self):
         cell = re.sub(r"\$flatten|\\|\$core\.v:", "", self.option("cell"))
