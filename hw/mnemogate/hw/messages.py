@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import ValueLike
 
 from mnemogate.model.errors import InputError
 from mnemogate.model.jit import kernel
@@ -73,7 +72,7 @@ class Beats:
         return [int.from_bytes(row.tobytes(), "little") for row in rows]
 
 
-def pack(direction: Direction, verb: Verb, values: Sequence[ValueLike] = (), count: int = 1) -> Array:
+def pack(direction: Direction, verb: Verb, values: Sequence[Any] = (), count: int = 1) -> Array:
     """A row of words for each message. `count` matters only for a verb with no fields."""
     count = len(values[0]) if len(values) else count
     messages = np.zeros((count, direction.beats(verb) * direction.beat_bits // WORD_BITS), dtype=np.uint32)

@@ -98,10 +98,11 @@ class Machine[ConfigT](ABC):
     def write(self, addresses: Array, *words: Array) -> Arrays:
         """Takes what `read` answers, and answers nothing. An array narrower than its field keeps low bits."""
         kept = last_writes(addresses)
+        addresses = np.asarray(addresses, np.int64)[kept]
         for field, word in zip(self.word_fields, words, strict=True):
             values = np.asarray(word)[kept].reshape(len(kept), field.elements or 1)
             for stored in field.arrays:
-                places, index = self.locate(stored, np.asarray(addresses, np.int64)[kept])
+                places, index = self.locate(stored, addresses)
                 new = (
                     stored.from_words(values[places], index)
                     if field.is_wider_than(stored)

@@ -130,11 +130,11 @@ def _likely_tasks(table: DataFrame | None, targets: Sequence[str], offered: Coll
         return ["regress", "classify"]
     if not is_numeric(target := columns[0]):
         return ["classify", "regress"]
-    rows = target.value_counts().sort_index()
-    values = rows.index.to_numpy(float)
-    is_few = 2 <= len(values) <= _FEW_CLASSES and (values == values.round()).all()
+    is_few = (target.dropna() % 1 == 0).all() and 2 <= target.nunique() <= _FEW_CLASSES
     if not (is_few and "regress" in offered and "classify" in offered):
         return ["regress", "classify"]
+    rows = target.value_counts().sort_index()
+    values = rows.index.to_numpy(float)
     is_numbered = len(values) == 2 or (values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1)
     if is_numbered and rows.min() >= _FEWEST_ROWS_OF_A_CLASS:
         progress(f"Learning {target.name} as {len(values)} classes. If it is a quantity, give --task regress")

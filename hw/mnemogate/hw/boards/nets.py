@@ -13,7 +13,6 @@ from amaranth import Const, Fragment, Module, Shape, Signal, Value
 from amaranth.hdl import MemoryInstance, ValueLike
 from amaranth.hdl._ast import Assign, Concat, Operator, Part, Slice, Switch, SwitchValue
 from amaranth.lib import wiring
-from amaranth.lib.data import View
 
 from mnemogate.hw.netlist import flat_ports
 from mnemogate.hw.ram import Ram
@@ -112,7 +111,7 @@ class Nets:
             del choices[0]
         return [(condition, self.driver(source)) for condition, source in choices]
 
-    def _cell(self, cell: View, width: int) -> list[Net]:
+    def _cell(self, cell: object, width: int) -> list[Net]:
         self.cells.append(cell)
         first = len(self.cells) - 1 << INDEX_BITS
         return list(range(first, first + width))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.data import View
 
 from mnemogate.model.cmac import CmacMachine
 from mnemogate.model.cmac.plan import next_step
@@ -107,7 +106,7 @@ class Control:
             counters = {"steps", "remembered", "overflowed"}
             m.d.sync += [settings[name].eq(0) for name, _ in settings.shape() if name in counters]
 
-    def _split(self, cell: View) -> tuple[Value, Value, int]:
+    def _split(self, cell: Value) -> tuple[Value, Value, int]:
         """A cell's place in its lane's RAM, its lane, and the clocks that finding them takes."""
         m, layout, tiling, latency = self._m, self._layout, self._config.tiling, 0
         if layout.padding:  # count the empty words of the rows before it

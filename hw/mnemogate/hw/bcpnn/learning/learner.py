@@ -75,10 +75,10 @@ class LearningStore(GroupStore):
     def rams(self) -> list[RamUse]:
         copies = [shape for lane in self.lanes for shape in copy_shapes(self.config, self.lanes, lane)]
         units = RamUse("unit traces", self.config.size + 1, self.machine.unit_format.width, weights=False)
-        tables = [gain_table(self.machine.value_format, self.lanes.count)] * looks_gains_up(
-            self.config, self.lanes
-        )
-        return [*super().rams(), units, *counted_rams("lanes' unit traces", copies), *tables]
+        rams = [*super().rams(), units, *counted_rams("lanes' unit traces", copies)]
+        if looks_gains_up(self.config, self.lanes):
+            rams.append(gain_table(self.machine.value_format, self.lanes.count))
+        return rams
 
     def maintain(self, m: Module, path: Datapath) -> Sequence[Group]:
         word, slots = path.pipeline["word"], None if self.config.sparse else Slots(m, path)
