@@ -5,6 +5,8 @@ then updates all potentials with one pass over adjacent memory, and one that doe
 The element types of the scratch arrays tell numba how narrow the arithmetic may be.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..casts import SATURATE, limit, round_shift
@@ -57,13 +59,27 @@ def _start(potentials: Array, columns: Array, key: Array, one: int, indices: Arr
 
 
 @inline
-def _move(potentials: Array, columns: Array, old: Array, new: Array, indices: Array, amounts: Array) -> None:
-    """From the potentials of one state to those of another. Two unrelated patterns still agree on half."""
+def _move(potentials: Array, columns: Array, old: Array, new: Array, indices: Array, amounts: Array) -> int:
+    """From the potentials of one state to those of another. Returns how many neurons differ."""
     count = 0
     for j in range(len(new)):
         indices[count], amounts[count] = j, new[j] - old[j]
         count += new[j] != old[j]
     _add_columns(potentials, columns, indices, amounts, count)
+    return count
+
+
+@inline
+def _activated(potential: Any, old: Any, noise: float, rule: tuple[int, int, int, int]) -> Any:
+    """A neuron's next state. It has no branch on the values, so that a sweep can do several at once."""
+    sign, one, shift, rounding = rule
+    if sign:
+        new = one * (int(potential > noise) - int(potential < -noise))
+        return new + old * (new == 0)
+    if isinstance(potential, float):
+        clipped = min(max(potential, -one), one)
+        return clipped if abs(clipped - old) > noise else old
+    return min(max(round_shift(np.int64(potential), shift, rounding, 0), -one), one)
 
 
 @kernel
@@ -85,39 +101,36 @@ def settle(
     dynamics: Array,
 ) -> None:
     """Sweep each cue until a sweep changes nothing. Settings come as one array, which calls fastest."""
-    max_sweeps, asynchronous, sign, one = dynamics[0], dynamics[1], dynamics[2], dynamics[3]
-    shift, rounding, in_float = dynamics[4], dynamics[5], dynamics[6]
+    max_sweeps, asynchronous, one, in_float = dynamics[0], dynamics[1], dynamics[3], dynamics[6]
+    rule = dynamics[2], one, dynamics[4], dynamics[5]
     # Float sums carry rounding noise, which must neither break a tie nor count as a change.
     noise = like_sums.dtype.type(1e-12 * in_float)
-    potentials = np.empty(columns.shape[1], like_sums.dtype)
+    potentials, following = np.empty(columns.shape[1], like_sums.dtype), np.empty(cues.shape[1], cues.dtype)
     indices, amounts = np.empty(len(columns), np.uint32), np.empty(len(columns), like_amounts.dtype)
     for row in range(len(cues)):
         state = states[row]
         for i in range(len(state)):
             state[i] = cues[row, i]
-        if row and not in_float:  # only exact sums may depend on the cue before
+        # Two unrelated patterns still agree on half. Only exact sums may depend on the cue before.
+        if row and not in_float:
             _move(potentials, columns, states[row - 1], state, indices, amounts)
         else:
             _start(potentials, columns, state, one, indices, amounts)
         sweep, changes = 0, 1
         while changes and sweep < max_sweeps:
             sweep, changes = sweep + 1, 0
-            for i in range(len(state)):
-                potential, old = potentials[i], state[i]
-                if sign:
-                    new = one * (int(potential > noise) - int(potential < -noise))
-                    if (new == old) | (new == 0):
-                        continue
-                else:
-                    narrow = potential if in_float else round_shift(np.int64(potential), shift, rounding, 0)
-                    new = min(max(narrow, -one), one)
-                if abs(new - old) > noise:
-                    state[i], indices[changes], amounts[changes] = new, i, new - old
-                    if asynchronous:
-                        _add_column(potentials, columns, i, amounts[changes])
-                    changes += 1
-            if not asynchronous:
-                _add_columns(potentials, columns, indices, amounts, changes)
+            if asynchronous:
+                for i in range(len(state)):
+                    new = _activated(potentials[i], state[i], noise, rule)
+                    if new != state[i]:
+                        _add_column(potentials, columns, i, amounts.dtype.type(new - state[i]))
+                        state[i], changes = new, changes + 1
+            else:
+                for i in range(len(state)):
+                    following[i] = _activated(potentials[i], state[i], noise, rule)
+                changes = _move(potentials, columns, state, following, indices, amounts)
+                for i in range(len(state)):
+                    state[i] = following[i]
         sweeps[row], settled[row] = sweep, changes == 0
 
 
