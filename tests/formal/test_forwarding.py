@@ -164,7 +164,7 @@ def test_the_cmac_predicts_as_an_array_does_to_a_depth(window, depth, tmp_path):
 
 @SLOW
 def test_a_cmac_that_never_replays_fails(tmp_path):
-    bench = CmacAndArray(near_the_rails(), 4, replacing(r"happened <= [^;]+;", "happened <= 0;"))
+    bench = CmacAndArray(near_the_rails(), 4, replacing(r"assign overflow = [^;]+;", "assign overflow = 0;"))
     assert check_bounded(bench, tmp_path, 30).broken == {"predictions_are_the_arrays"}
 
 
