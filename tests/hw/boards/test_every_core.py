@@ -1,6 +1,6 @@
 import pytest
 
-from mnemogate.hw.boards import BOARDS, estimate, route, synthesize
+from mnemogate.hw.boards import BOARDS, count_resources, estimate
 from mnemogate.hw.export.package import core_files
 from mnemogate.model.output import OutputDirectory
 from mnemogate.sim import tools, verify
@@ -18,10 +18,7 @@ def test_its_ice40_netlist_matches_the_model(name):
 @pytest.mark.parametrize("board", BOARDS)
 def test_its_estimate_is_near_what_is_built(name, board):
     design = small_design(name)
-    guess, built = (
-        estimate(design, board),
-        (route if BOARDS[board].pinout else synthesize)(design, board).resources,
-    )
+    guess, built = estimate(design, board), count_resources(design, board)
     assert guess.ram_blocks == pytest.approx(built.ram_blocks, rel=0.1)
     assert guess.luts == pytest.approx(built.luts, rel=0.25)
 

@@ -5,7 +5,7 @@ from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from mnemogate.hw.boards import BOARDS, estimate, flow, route, synthesize, yowasp
+from mnemogate.hw.boards import BOARDS, count_resources, estimate, flow, route, synthesize, yowasp
 from mnemogate.hw.boards.clocks import clock_choices
 from mnemogate.hw.boards.flow import pack
 from mnemogate.hw.buses.catalog import bus_verilog
@@ -82,6 +82,12 @@ def test_seeds_share_a_netlist_and_name_their_critical_paths():
     assert routed.fmax_mhz == sorted(run.fmax_mhz for run in routed.runs)[1]
     assert len({run.fmax_mhz for run in routed.runs}) > 1
     assert all("m.bus" in run.critical_path for run in routed.runs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("board", [name for name in BOARDS if BOARDS[name].pinout])
+def test_counted_resources_are_those_of_a_routed_build(board):
+    assert count_resources(toy_design(), board) == route(toy_design(), board).resources
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ from . import yowasp
 from .catalog import RESOURCE_NAMES, Board, Resources, ecp5_oscillator_mhz, find_board
 from .clocks import choose_clock, clocks_per_bit
 from .fit import DoesNotFitError, check_fit
-from .routing import Routing, run_nextpnr
+from .routing import Routing, count_logic_cells, run_nextpnr
 from .synthesis import Netlist, run_yosys
 
 TEMPLATES = jinja2.Environment(
@@ -93,14 +93,21 @@ def route(
     mhz = choose_clock(board, mhz, baud)
     check_fit(design, board)
     with _working_folder(directory) as folder:
-        sources = _write_board(board, mhz, baud, name, folder)
-        _write_core(verilog or bus_verilog(design, "uart", name), folder)
-        parts = [core_name(name, "uart"), f"{name}_pll"]
-        netlist = run_yosys(design, board, [_CORE, *sources], f"{name}_board", parts, folder)
-        check_capacity(board, netlist.resources)
-        runs = tuple(run_nextpnr(board, mhz, seed, netlist.resources.luts, folder) for seed in seeds)
-    luts = max([netlist.resources.luts, *(run.logic_cells for run in runs)])
-    return Routed(board, mhz, dataclasses.replace(netlist.resources, luts=luts), runs)
+        used = _synthesize_board(design, board, mhz, baud, name, verilog, folder)
+        check_capacity(board, used)
+        runs = tuple(run_nextpnr(board, mhz, seed, used.luts, folder) for seed in seeds)
+    return Routed(board, mhz, _with_logic_cells(used, *(run.logic_cells for run in runs)), runs)
+
+
+def count_resources(design: AnyDesign, board: str | Board) -> Resources:
+    """What `build` would use of the board. It skips placing and routing where they change no count."""
+    board = find_board(board)
+    if board.pinout is None:
+        return synthesize(design, board).resources
+    mhz = choose_clock(board, None, DEFAULT_BAUD)
+    with _working_folder(None) as folder:
+        used = _synthesize_board(design, board, mhz, DEFAULT_BAUD, CORE_NAME, None, folder)
+        return _with_logic_cells(used, count_logic_cells(board, folder))
 
 
 def pack(board: Board, name: str, directory: Path) -> str:
@@ -114,6 +121,20 @@ def check_capacity(board: Board, used: Resources) -> None:
     for name, count in dataclasses.asdict(used).items():
         if count > (available := getattr(board.capacity, name)):
             raise DoesNotFitError.of(board, RESOURCE_NAMES[name], count, available)
+
+
+def _synthesize_board(
+    design: AnyDesign, board: Board, mhz: int, baud: int, name: str, verilog: str | None, folder: Path
+) -> Resources:
+    sources = _write_board(board, mhz, baud, name, folder)
+    _write_core(verilog or bus_verilog(design, "uart", name), folder)
+    parts = [core_name(name, "uart"), f"{name}_pll"]
+    return run_yosys(design, board, [_CORE, *sources], f"{name}_board", parts, folder).resources
+
+
+def _with_logic_cells(used: Resources, *logic_cells: int) -> Resources:
+    """nextpnr spends cells on carries and lone flip-flops, which Yosys does not count as LUTs."""
+    return dataclasses.replace(used, luts=max([used.luts, *logic_cells]))
 
 
 def _write_core(verilog: str, folder: Path) -> None:

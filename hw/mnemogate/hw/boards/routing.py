@@ -31,7 +31,7 @@ def run_nextpnr(board: Board, mhz: int, seed: int, luts: int, directory: Path) -
     if luts > LARGE_DESIGN_LUTS:
         options += f" {pins.large_design_options}"
     try:
-        yowasp.run(f"{pins.router} {options}", directory)
+        yowasp.run(f"{pins.router} {pins.router_output} routed {options}", directory)
     except ToolError:
         _check_utilisation(board, directory / LOG)
         raise
@@ -45,11 +45,27 @@ def run_nextpnr(board: Board, mhz: int, seed: int, luts: int, directory: Path) -
     return Routing(seed, timing["achieved"], report["utilization"][pins.logic_cell]["used"], _describe(path))
 
 
-def _check_utilisation(board: Board, log: Path) -> None:
+def count_logic_cells(board: Board, directory: Path) -> int:
+    """`Routing.logic_cells`, from nextpnr's packing alone where that settles it."""
+    pins = board.pins()
+    if pins.router_adds_luts:
+        return run_nextpnr(board, pins.default_mhz, 1, 0, directory).logic_cells
+    # It cannot write a report of cells that have no place, so the count comes from its log.
+    yowasp.run(f"{pins.router} --json {NETLIST} --pack-only -q -l {LOG}", directory)
+    return _utilisation(directory / LOG)[pins.logic_cell][0]
+
+
+def _utilisation(log: Path) -> dict[str, tuple[int, int]]:
+    """How many cells of each type are used, and how many the device has."""
     text = log.read_text(errors="replace") if log.exists() else ""
-    for cell, used, available in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text):
-        if int(used) > int(available):
-            raise DoesNotFitError.of(board, f"{cell} cells", int(used), int(available))
+    rows = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", text)
+    return {cell: (int(used), int(available)) for cell, used, available in rows}
+
+
+def _check_utilisation(board: Board, log: Path) -> None:
+    for cell, (used, available) in _utilisation(log).items():
+        if used > available:
+            raise DoesNotFitError.of(board, f"{cell} cells", used, available)
 
 
 def _describe(path: list[dict[str, Any]]) -> str:
