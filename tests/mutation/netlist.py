@@ -42,7 +42,7 @@ class Mutation:
         port = self.option("port")
         bit = cells[self.option("cell")]["connections"][port][int(self.option("portbit"))]
         is_same = bit in ("0", "1") and self.option("mode") == f"const{bit}"
-        return "CLK" not in port and port != "RD_ARST" and bit in used and not is_same
+        return "CLK" not in port and port not in ("RD_ARST", "RD_SRST") and bit in used and not is_same
 
     def __str__(self):
         cell = re.sub(r"\$flatten|\\|\$core\.v:", "", self.option("cell"))
