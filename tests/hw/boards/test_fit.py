@@ -15,6 +15,7 @@ from mnemogate.hw.design import RamUse, Timing, design_for
 from mnemogate.hw.protocol import Verb
 from mnemogate.model import Cmac, Hopfield
 from mnemogate.model.errors import InputError
+from tests.cores.catalogue import small_design
 from tests.toy import ToyConfig, ToyDesign, ToyMachine, toy_design
 
 
@@ -112,6 +113,14 @@ def test_logic_limits_the_lanes_too():
     best = choose_lanes(design, "ulx3s")
     tight = replace(small, capacity=replace(small.capacity, luts=estimate(best, "ulx3s").luts - 1))
     assert choose_lanes(design, tight).lanes < best.lanes
+
+
+@pytest.mark.parametrize("name", ["bcpnn-soft", "bcpnn-wide"])
+def test_a_core_that_gowins_placer_gives_up_on_does_not_fit(name):
+    """Neither uses three quarters of the flip-flops, yet nextpnr searches for minutes and finds no place."""
+    needed = estimate(small_design(name), "tangnano9k")
+    assert needed.flip_flops < 0.75 * needed.board.capacity.flip_flops
+    assert "flip-flops, and the Tang Nano 9K (GW1NR-9C) has room for" in needed.shortage
 
 
 def test_the_next_lane_count_is_tried_even_where_logic_falls_faster_than_lanes():

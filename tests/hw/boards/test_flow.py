@@ -7,7 +7,9 @@ from amaranth.lib.wiring import In, Out
 
 from mnemogate.hw.boards import BOARDS, count_resources, estimate, flow, route, synthesize, yowasp
 from mnemogate.hw.boards.clocks import clock_choices
+from mnemogate.hw.boards.fit import DoesNotFitError
 from mnemogate.hw.boards.flow import pack
+from mnemogate.hw.boards.routing import run_nextpnr
 from mnemogate.hw.buses.catalog import bus_verilog
 from mnemogate.hw.design import RamUse
 from mnemogate.hw.ram import Ram
@@ -66,6 +68,22 @@ def test_two_drivers_of_one_net_are_an_error():
         synthesize(toy_design(), "icebreaker", verilog=verilog)
 
 
+@pytest.mark.parametrize(
+    ("said", "error"),
+    [
+        ("Unable to find legal placement for all cells", DoesNotFitError),
+        ("IO 'rx' is unconstrained", ToolError),
+    ],
+)
+def test_a_placer_that_gives_up_means_that_the_core_does_not_fit(said, error, monkeypatch, tmp_path):
+    def fail(command, directory):
+        raise ToolError(f"nextpnr failed: ERROR: {said}")
+
+    monkeypatch.setattr(yowasp, "run", fail)
+    with pytest.raises(error):
+        run_nextpnr(BOARDS["tangnano9k"], 27, 1, 6_000, tmp_path)
+
+
 def test_a_missing_tool_says_how_to_get_it(tmp_path):
     with pytest.raises(ToolError, match=r"pip install '\.\[boards\]'"):
         yowasp.run("yowasp-absent", tmp_path)
@@ -85,7 +103,7 @@ def test_seeds_share_a_netlist_and_name_their_critical_paths():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("board", [name for name in BOARDS if BOARDS[name].pinout])
+@pytest.mark.parametrize("board", ["icebreaker", "ulx3s"])
 def test_counted_resources_are_those_of_a_routed_build(board):
     assert count_resources(toy_design(), board) == route(toy_design(), board).resources
 

@@ -55,6 +55,8 @@ class Family:
     without_wide_luts: str = ""
     has_dsp: bool = False
     has_spram: bool = False
+    usable_flip_flops: float = 1.0  #: the share that nextpnr can be relied on to place
+    flip_flops_in_ram_slice: float = 0.0  #: those that a "small RAM slice" puts out of use
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,9 @@ GOWIN = Family(
         "dsps": {"MULT.*": 1},
     },
     _LUT_COSTS | {"lut": 0.88, "sum": 1.0, "carry": 1.0, "product": 2.3},
+    # Neighbouring flip-flops share their enable and reset. Our cores place at 69%, and fail at 76%.
+    usable_flip_flops=0.7,
+    flip_flops_in_ram_slice=1.5,
 )
 XILINX = Family(
     "xilinx",

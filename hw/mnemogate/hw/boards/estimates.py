@@ -1,7 +1,7 @@
 """What a core takes of a board, known without synthesis."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from amaranth.lib import wiring
@@ -11,7 +11,7 @@ from mnemogate.hw.buses.ports import BareCore
 from mnemogate.hw.buses.uart.wire import buffer_bytes
 from mnemogate.hw.design import AnyDesign, RamUse
 
-from .catalog import RESOURCE_NAMES, BlockRam, Board, find_board
+from .catalog import RESOURCE_NAMES, BlockRam, Board, Resources, find_board
 from .logic import count_logic, small_ram
 
 _COUNTED: dict[tuple[object, ...], Counter[str]] = {}
@@ -59,24 +59,37 @@ class Estimate:
         return self.excess <= 1
 
     @property
+    def room(self) -> Resources:
+        """The board's capacity, less the flip-flops that this core could not use."""
+        capacity, family = self.board.capacity, self.board.family
+        if not self.ram_fits:
+            return capacity
+        blocked = family.flip_flops_in_ram_slice * self.parts["small RAM slice"]
+        usable = round(family.usable_flip_flops * capacity.flip_flops - blocked)
+        return replace(capacity, flip_flops=max(usable, 1))
+
+    @property
     def scarcest(self) -> str:
         """The field of `Resources` that limits the core. If the RAM is too large, logic is not counted."""
         names = ("ram_blocks", "luts", "flip_flops") if self.ram_fits else ("ram_blocks",)
-        return max(names, key=lambda name: getattr(self, name) / getattr(self.board.capacity, name))
+        return max(names, key=lambda name: getattr(self, name) / getattr(self.room, name))
 
     @property
     def excess(self) -> float:
         """What the core needs of the scarcest resource, over what the board has."""
-        return getattr(self, self.scarcest) / getattr(self.board.capacity, self.scarcest)
+        return getattr(self, self.scarcest) / getattr(self.room, self.scarcest)
 
     @property
     def shortage(self) -> str | None:
         """Why it does not fit, in words."""
         name = self.scarcest
-        needed, available = getattr(self, name), getattr(self.board.capacity, name)
+        needed, available = getattr(self, name), getattr(self.room, name)
         if self.fits:
             return None
-        return f"needs about {needed:,} {RESOURCE_NAMES[name]}, and the {self.board.title} has {available:,}"
+        has = "has" if available == getattr(self.board.capacity, name) else "has room for"
+        return (
+            f"needs about {needed:,} {RESOURCE_NAMES[name]}, and the {self.board.title} {has} {available:,}"
+        )
 
     def __str__(self) -> str:
         capacity = self.board.capacity

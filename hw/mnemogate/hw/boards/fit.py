@@ -113,10 +113,8 @@ def _best(design: AnyDesign, board: Board, bus: str | None, share: float) -> Est
 
 
 def _has_room(needed: Estimate, share: float) -> bool:
-    capacity = needed.board.capacity
-    return (
-        needed.ram_fits and max(needed.luts / capacity.luts, needed.flip_flops / capacity.flip_flops) <= share
-    )
+    room = needed.room
+    return needed.ram_fits and max(needed.luts / room.luts, needed.flip_flops / room.flip_flops) <= share
 
 
 def _is_worthwhile(wider: AnyDesign, narrower: AnyDesign, board: Board) -> bool:

@@ -21,8 +21,9 @@ from mnemogate.model.storage import PathLike
 from . import yowasp
 from .catalog import RESOURCE_NAMES, Board, Resources, ecp5_oscillator_mhz, find_board
 from .clocks import choose_clock, clocks_per_bit
+from .estimates import estimate
 from .fit import DoesNotFitError, check_fit
-from .routing import Routing, count_logic_cells, run_nextpnr
+from .routing import Routing, count_packed_cells, run_nextpnr
 from .synthesis import Netlist, run_yosys
 
 TEMPLATES = jinja2.Environment(
@@ -100,14 +101,19 @@ def route(
 
 
 def count_resources(design: AnyDesign, board: str | Board) -> Resources:
-    """What `build` would use of the board. It skips placing and routing where they change no count."""
+    """What `build` would use of the board, even if that is too much.
+
+    It routes only where that changes a count, and only a core that fits.
+    """
     board = find_board(board)
     if board.pinout is None:
         return synthesize(design, board).resources
+    if board.pinout.router_adds_luts and estimate(design, board).fits:
+        return route(design, board).resources
     mhz = choose_clock(board, None, DEFAULT_BAUD)
     with _working_folder(None) as folder:
         used = _synthesize_board(design, board, mhz, DEFAULT_BAUD, CORE_NAME, None, folder)
-        return _with_logic_cells(used, count_logic_cells(board, folder))
+        return _with_logic_cells(used, count_packed_cells(board, folder))
 
 
 def pack(board: Board, name: str, directory: Path) -> str:

@@ -32,8 +32,10 @@ def run_nextpnr(board: Board, mhz: int, seed: int, luts: int, directory: Path) -
         options += f" {pins.large_design_options}"
     try:
         yowasp.run(f"{pins.router} {pins.router_output} routed {options}", directory)
-    except ToolError:
+    except ToolError as error:
         _check_utilisation(board, directory / LOG)
+        if "Unable to find legal placement" in str(error):
+            raise DoesNotFitError(f"this core fills the {board.title} too tightly to be placed") from None
         raise
     report = json.loads((directory / REPORT).read_text())
     clock, timing = min(report["fmax"].items(), key=lambda item: item[1]["achieved"])
@@ -45,11 +47,9 @@ def run_nextpnr(board: Board, mhz: int, seed: int, luts: int, directory: Path) -
     return Routing(seed, timing["achieved"], report["utilization"][pins.logic_cell]["used"], _describe(path))
 
 
-def count_logic_cells(board: Board, directory: Path) -> int:
-    """`Routing.logic_cells`, from nextpnr's packing alone where that settles it."""
+def count_packed_cells(board: Board, directory: Path) -> int:
+    """The logic cells before nextpnr places them. Only Gowin's router changes their number."""
     pins = board.pins()
-    if pins.router_adds_luts:
-        return run_nextpnr(board, pins.default_mhz, 1, 0, directory).logic_cells
     # It cannot write a report of cells that have no place, so the count comes from its log.
     yowasp.run(f"{pins.router} --json {NETLIST} --pack-only -q -l {LOG}", directory)
     return _utilisation(directory / LOG)[pins.logic_cell][0]
