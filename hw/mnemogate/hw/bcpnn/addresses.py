@@ -58,9 +58,12 @@ class AddressGenerator(wiring.Component):
         m = Module()
         lanes, config = self._lanes, self._lanes.config
         count, look_up, add = Pipeline(m, ADDRESS_STAGES, enable=self.tokens.ready)
-        token, source = Signal(lanes.token), Signal(range(config.hypercolumns), reset_less=True)
-        is_busy, steps = self._count(m, token, source)
-        self._describe(m, token, source)
+        # No field of `token` may be made from another: Verilator would take that for a loop.
+        token = Signal(lanes.token)
+        counted = Signal(lanes.token, reset_less=True)
+        source = Signal(range(config.hypercolumns), reset_less=True)
+        is_busy, steps = self._count(m, token, counted, source)
+        self._describe(m, token, source, counted.round)
         seen = Signal(lanes.token)
         m.d.comb += seen.eq(token)
         with m.If(~is_busy):
@@ -83,20 +86,21 @@ class AddressGenerator(wiring.Component):
         m.d.comb += [self.tokens.payload.eq(add["placed"]), self.tokens.valid.eq(add["valid"])]
         return m
 
-    def _count(self, m: Module, token: data.View, source: Signal) -> tuple[Value, Value]:
+    def _count(self, m: Module, token: data.View, counted: data.View, source: Signal) -> tuple[Value, Value]:
         """Step through the job. Returns whether this clock has a job, and whether it has a token."""
         lanes, config, jobs = self._lanes, self._lanes.config, self.jobs
-        job, counted = Signal(job_layout(lanes), reset_less=True), Signal(lanes.token, reset_less=True)
+        job = Signal(job_layout(lanes), reset_less=True)
         recalling, changing = Signal(), Signal(reset_less=True)
         gap = lanes.round_clocks - lanes.round_tokens
         pause, is_busy = Signal(range(gap + 1)) if gap else Const(0), recalling | changing
         steps, ends_job = is_busy & (pause == 0), token.ends_round & (counted.round == lanes.rounds - 1)
         is_last_unit = counted.unit == table((units - 1 for units in config.units), source)
+        ends_source = ~counted.head & (~self._visits_every_unit | is_last_unit)
         m.d.comb += [
             token.eq(counted),
             token.change.eq(Mux(changing, job.change, 0)),
-            token.ends_source.eq(~counted.head & (~self._visits_every_unit | is_last_unit)),
-            token.ends_round.eq(token.ends_source & (source == config.hypercolumns - 1)),
+            token.ends_source.eq(ends_source),
+            token.ends_round.eq(ends_source & (source == config.hypercolumns - 1)),
             jobs.ready.eq(self.tokens.ready & (~is_busy | (steps & ends_job))),
             Cat(self.current, self.changing, self.at_head).eq(Cat(job, changing, counted.head)),
         ]
@@ -131,7 +135,7 @@ class AddressGenerator(wiring.Component):
         change = self.current.change
         return change.rescale | change.clear | (~change.learn & self._lanes.is_soft)
 
-    def _describe(self, m: Module, token: data.View, source: Signal) -> None:
+    def _describe(self, m: Module, token: data.View, source: Signal, round: Value) -> None:
         """Fill in what the request says about the source, and about each lane's own hypercolumn."""
         lanes, request, job = self._lanes, self.request, self.current
         m.d.comb += [
@@ -142,6 +146,6 @@ class AddressGenerator(wiring.Component):
             *(token[name].eq(request[name]) for name in ("clamp", "final", "odd")),
         ]
         for lane in lanes:
-            cue = select([request.cues[h] for h in lanes.hypercolumns(lane)], token.round)
-            state = select([request.states[h] for h in lanes.hypercolumns(lane)], token.round)
+            cue = select([request.cues[h] for h in lanes.hypercolumns(lane)], round)
+            state = select([request.states[h] for h in lanes.hypercolumns(lane)], round)
             m.d.comb += [token.cues[lane].eq(cue), token.states[lane].eq(Mux(job.first, cue, state))]
