@@ -5,17 +5,19 @@ import numpy as np
 import pytest
 
 from mnemogate.hw.checks import make_vectors
+from mnemogate.hw.export import export
 from mnemogate.hw.protocol import Verb
 from mnemogate.hw.shell import SHELL_LATENCY
 from mnemogate.hw.vectors import Script
 from mnemogate.hw.verilog import core_verilog
+from mnemogate.model import Cmac
 from mnemogate.model.errors import CoreError, InputError
 from mnemogate.model.machine import copy_state
 from mnemogate.sim import count_cycles, verify
 from mnemogate.sim.driver import FULL_RATE, STALLED, UNSTEADY
 from mnemogate.sim.remote import RemoteMachine
 from mnemogate.sim.simulation import start_core
-from mnemogate.sim.verification import SIMULATORS
+from mnemogate.sim.verification import SIMULATORS, verify_export
 from tests.toy import toy_design
 
 ON_VERILOG = ["icarus", "verilator", "native"]
@@ -40,6 +42,17 @@ def test_a_flipped_expected_bit_names_its_request(simulator):
     )
     with pytest.raises(CoreError, match="FAIL"):
         result.check()
+
+
+@pytest.mark.slow
+def test_only_a_check_that_cannot_run_an_export_samples_its_state(tmp_path):
+    export(Cmac(1, 1_100, bounds=[(0, 1)], target_bounds=(0, 1)), tmp_path)
+    verdicts = {
+        simulator: str(verify_export(tmp_path, simulator=simulator, requests=0, or_design=True).check())
+        for simulator in ("amaranth", "icarus")
+    }
+    assert re.search(r"only 1,0\d\d of 1,100 words", verdicts["amaranth"])
+    assert "all 1,100 words" in verdicts["icarus"]
 
 
 @pytest.mark.parametrize("simulator", ON_VERILOG)

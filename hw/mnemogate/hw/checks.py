@@ -28,7 +28,12 @@ class Check:
 
 
 def plan_checks(
-    design: AnyDesign, bus: str, clocks: int, requests: int | None = None, seed: int = 0
+    design: AnyDesign,
+    bus: str,
+    clocks: int,
+    requests: int | None = None,
+    seed: int = 0,
+    most_words: int | None = None,
 ) -> list[Check]:
     """The checks of a core behind `bus`. Without `requests`, the random mix takes about `clocks` clocks.
 
@@ -36,9 +41,9 @@ def plan_checks(
     streams, and a second check sends every verb through the line.
     """
 
-    def check(through: str, most_words: int | None = None) -> Check:
+    def check(through: str, words: int | None = most_words) -> Check:
         mixed = affordable_requests(design, clocks, 0, MOST_MIXED, through) if requests is None else requests
-        return Check(through, make_vectors(design, mixed, seed, most_words))
+        return Check(through, make_vectors(design, mixed, seed, words))
 
     return [check("stream"), check(bus, _WORDS_THROUGH_THE_UART)] if bus == "uart" else [check(bus)]
 

@@ -41,6 +41,8 @@ MAX_REQUESTS = 20_000_000
 _LONG_RUN_CLOCKS = 100_000
 _CLOCKS_WORTH_OPTIMISING = 5_000_000
 _MIX_CLOCKS = {"native": 800_000, "verilator": 400_000, "icarus": 60_000, "amaranth": 10_000}
+# Amaranth's simulator reads about 60 words a second, and never sees the files that hold an export's words.
+_WORDS_IN_PLACE_OF_AN_EXPORT = 1_024
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,14 @@ def verify(
     top: str = CORE_NAME,
     waves: Path | None = None,
     pace: Pace | None = None,
+    most_words: int | None = None,
 ) -> Verification:
     """Compare every response, and the whole state before and after, under idling and back-pressure.
 
     By default it sends every verb several times and a seeded mix of `requests` more, the Verilog is the
     design's behind `bus`, and the simulator is the best one installed. The mix has 2,000 requests, or fewer
-    for a slow core, bus or simulator. `waves` names a VCD file to write.
+    for a slow core, bus or simulator. `waves` names a VCD file to write. `most_words` reads only a sample
+    of a larger state, and the verdict then says so.
     """
     check_choice("bus", bus, BUSES)
     simulator = _choose_simulator(design, bus, simulator, requests, seed, waves)
@@ -137,7 +141,7 @@ def verify(
     bench = _Bench(design, bus, simulator, verilog, top, pace or Pace.random(seed), waves)
     if vectors is not None:
         return bench.verify([Check(bus, vectors)])
-    return bench.verify(plan_checks(design, bus, _MIX_CLOCKS[simulator], requests, seed))
+    return bench.verify(plan_checks(design, bus, _MIX_CLOCKS[simulator], requests, seed, most_words))
 
 
 def verify_export(
@@ -151,14 +155,16 @@ def verify_export(
 ) -> Verification:
     """Compare an export's Verilog with its model file, and then with its bench's own vectors.
 
-    Amaranth's simulator cannot run those files. With `or_design` it checks the design that they came from.
+    Amaranth's simulator cannot run those files. With `or_design` it checks the design that they came from,
+    and a sample of a large state.
     """
     package = read_export(directory)
     design, bus = package.design, package.bus
     simulator = _choose_simulator(design, bus, simulator, requests, seed, waves, passes=2)
     verilog = None if simulator == "amaranth" and or_design else package.verilog
     check = partial(verify, design, bus=bus, verilog=verilog, top=package.name)
-    fresh = check(simulator=simulator, requests=requests, seed=seed, waves=waves)
+    most_words = _WORDS_IN_PLACE_OF_AN_EXPORT if verilog is None else None
+    fresh = check(simulator=simulator, requests=requests, seed=seed, waves=waves, most_words=most_words)
     if not fresh.passed or verilog is None:
         return fresh
     bench = _Bench(design, bus, simulator, verilog, package.name, Pace.random(seed)).verify(package.checks)
