@@ -21,6 +21,7 @@ def study(tmp_path, monkeypatch):
     return lambda *options: CliRunner().invoke(main, [*common, *options], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_a_study_from_a_csv_to_a_report_and_verified_cores(study, tmp_path):
     result = study("--budget", "3%", "--board", "ulx3s", "--json")
     assert result.exit_code == 0 and "Sweeping" in result.stderr

@@ -75,10 +75,12 @@ def hopfield():
     return Hopfield(bits=4, rule="clipped", limit=5).fit(patterns(3, 37))
 
 
+@pytest.mark.slow
 def test_hopfield_core_matches_over_a_long_mix(hopfield):
     verify(design_for(hopfield, lanes=32).blank(), simulator="native", requests=10_000).check()
 
 
+@pytest.mark.slow
 def test_hopfield_on_the_core_answers_the_same_calls(hopfield):
     cues = flip(patterns(3, 37), 4, np.random.default_rng(0))
     cues[:, :3] = 0

@@ -23,7 +23,7 @@ from tests.toy import toy_design
 ON_VERILOG = ["icarus", "verilator", "native"]
 
 
-@pytest.mark.parametrize("terms", [2, 9])
+@pytest.mark.parametrize("terms", [2, pytest.param(9, marks=pytest.mark.slow)])
 def test_all_simulators_pass_in_the_same_number_of_clocks(terms):
     results = [verify(toy_design(terms=terms), simulator=name, requests=400).check() for name in SIMULATORS]
     assert len({result.cycles for result in results}) == 1

@@ -42,6 +42,7 @@ def test_the_simulated_core_filters_the_noisy_linear_case():
     assert second <= 0.035
 
 
+@pytest.mark.slow
 def test_the_arm_learns_alike_on_the_model_and_the_core(tmp_path):
     arm = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "arm.py"))
     alone, model, core = arm["main"](["-o", str(tmp_path), "--laps", "5"]).values()

@@ -86,6 +86,7 @@ def test_every_benchmark_ratio_is_measured_in_the_same_run(monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_a_small_page_is_whole(tmp_path):
     page = sandh.reproduce(size=5, effort=0.01)
     pruning = page.tables["pruning.csv"]

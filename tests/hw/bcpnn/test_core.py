@@ -233,6 +233,7 @@ def test_the_stated_timing_is_true(parameters, options, monkeypatch):
             assert cycles(verb, 2 * burst + 1) - cycles(verb, burst + 1) == burst * stated.interval
 
 
+@pytest.mark.slow
 def test_the_default_core_answers_the_models_calls_within_its_cycle_budget():
     units, patterns = [10] * 10, random_patterns(40, [10] * 10)
     cues, memory = damaged(patterns, units), Bcpnn(10, 10).started()

@@ -52,6 +52,7 @@ def test_any_request_matches_the_model(units, density, lanes, options):
     verify(design_for(memory, lanes=lanes), simulator="icarus", requests=80).check()
 
 
+@pytest.mark.slow
 def test_a_rewired_network_loads_and_keeps_its_timing():
     patterns = random_patterns(6, 6, 6, random_state=0)
     memory, cues = Bcpnn(6, 6, max_sweeps=6).rewire(patterns, 0.3), cues_for(patterns, 6)

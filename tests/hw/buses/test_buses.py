@@ -21,7 +21,9 @@ def test_an_outside_driver_gets_the_models_answers(bus, tmp_path):
     run_cocotb(verilog, CORE_NAME, "icarus", "tests.hw.buses.peers", tmp_path, environment=only)
 
 
-@pytest.mark.parametrize(("bus", "requests"), [("axi", 300), ("wishbone", 100), ("uart", 5)])
+@pytest.mark.parametrize(
+    ("bus", "requests"), [("axi", 300), ("wishbone", 100), pytest.param("uart", 5, marks=pytest.mark.slow)]
+)
 def test_wide_beats_cross_each_bus(bus, requests):
     verify(WideToy(ToyMachine(ToyConfig(3, 40))), bus=bus, simulator="icarus", requests=requests).check()
 
