@@ -133,6 +133,8 @@ def verify(
     of a larger state, and the verdict then says so.
     """
     check_choice("bus", bus, BUSES)
+    if most_words is not None:
+        check_integer("most_words", most_words, 1, MAX_REQUESTS)
     simulator = _choose_simulator(design, bus, simulator, requests, seed, waves)
     if simulator == "amaranth" and verilog is not None:
         raise InputError("Amaranth's simulator cannot run Verilog files; install Icarus or Verilator")
